@@ -1,0 +1,39 @@
+"""The `spectragate` command: it gathers the others, and turns an error into one message."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from spectragate.cli.output import console, messages
+from spectragate.errors import SpectragateError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        console.print(version("spectragate"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """An inline spectrophotometer made of a GenICam camera and 16 LEDs."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="spectragate")
+    except SpectragateError as error:
+        messages.print(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        messages.print(f"error: {place}{error.strerror or error}")
+        sys.exit(1)

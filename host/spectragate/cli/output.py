@@ -1,0 +1,42 @@
+"""How commands show results and progress."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+from rich.console import Console
+from rich.progress import Progress
+from rich.table import Table
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+OutputOption = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+
+# Markup is off throughout, so that a name such as "[red]" stays text.
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+messages = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+
+
+def print_json(result: object) -> None:
+    sys.stdout.write(msgspec.json.encode(result).decode() + "\n")
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print names in the first column and figures in the others."""
+    table = Table(box=None, pad_edge=False)
+    for position, title in enumerate(header):
+        table.add_column(title, justify="right" if position else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console.print(table, soft_wrap=False)
+
+
+@contextmanager
+def progress(description: str) -> Iterator[Callable[[float], None]]:
+    """Show a bar on a terminal. Call what this yields with the share done, 0..1."""
+    with Progress(console=messages, transient=True, disable=not messages.is_terminal) as bar:
+        task = bar.add_task(description, total=None)
+        yield lambda share: bar.update(task, total=1, completed=share)

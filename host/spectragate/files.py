@@ -1,0 +1,71 @@
+"""Writing files so that a crash leaves the old or the new, and reading versioned documents."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import msgspec
+
+from spectragate.errors import InputError
+
+T = TypeVar("T")
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` once it is whole and on the disk."""
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {target.parent}")
+    if target.exists() and not target.is_file():
+        raise InputError(f"cannot write {path}: it is not an ordinary file")
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(target.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+def write_file(path: StrPath, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(content)
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int
+
+
+def encode_document(kind: str, version: int, body: object) -> bytes:
+    """JSON that starts by saying what it is, and in which version of that format."""
+    header = {"format": f"spectragate {kind}", "version": version}
+    return msgspec.json.encode(header | msgspec.to_builtins(body)) + b"\n"
+
+
+def decode_document(kind: str, version: int, body: type[T], content: bytes, source: object) -> T:
+    """Read what `encode_document` wrote. `source` names the file in messages."""
+    try:
+        header = msgspec.json.decode(content, type=_Header)
+        if header.format != f"spectragate {kind}":
+            raise InputError(f"{source} is a {header.format} file, not a {kind} file")
+        if header.version != version:
+            raise InputError(
+                f"{source} is a {kind} file of version {header.version}, and this release reads "
+                f"version {version}; upgrade Spectragate"
+            )
+        return msgspec.json.decode(content, type=body)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{source} is not a {kind} file, or is damaged: {error}") from error

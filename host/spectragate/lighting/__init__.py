@@ -1,0 +1,1 @@
+"""Fitting and designing LED mixtures."""

@@ -1,0 +1,1 @@
+"""From responses to reflectance: reconstruction, correction, uncertainty, the model file."""

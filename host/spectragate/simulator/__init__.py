@@ -1,0 +1,1 @@
+"""The simulated booth: pins, photons and the sensor. Everything else runs as it is."""

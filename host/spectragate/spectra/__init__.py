@@ -1,0 +1,1 @@
+"""The band grid, tables and their files."""

@@ -1,0 +1,9 @@
+"""The bands on which every reflectance is held: 400-700 nm in steps of 10."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+WAVELENGTHS_NM: Floats = np.arange(400.0, 701.0, 10.0)
+BANDS = len(WAVELENGTHS_NM)

@@ -1,0 +1,105 @@
+"""Tables of named rows. Two tables are matched by name, never by position."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import msgspec
+import numpy as np
+
+from spectragate.errors import InputError, some
+from spectragate.spectra.grid import BANDS, Floats
+from spectragate.spectra.lights import Setup
+
+WHITE_ROW = "@white"
+
+
+class Conditions(msgspec.Struct, frozen=True):
+    """How a spectrophotometer measured, as far as its file says. `None` is unstated."""
+
+    geometry: str | None = None
+    specular: Literal["included", "excluded"] | None = None
+    uv: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """Reflectance, 0..1, as (samples, 31). `source` names the table in messages."""
+
+    names: tuple[str, ...]
+    reflectance: Floats
+    conditions: Conditions = field(default_factory=Conditions)
+    source: str = "the spectra"
+
+    def __post_init__(self) -> None:
+        _check(self.source, self.names, self.reflectance, BANDS)
+
+    def select(self, names: Sequence[str]) -> Self:
+        rows = positions(names, self.names, self.source)
+        return replace(self, names=tuple(names), reflectance=self.reflectance[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """Camera responses as (samples, channels).
+
+    With `white`, the plate's signal per microsecond in each channel as a fraction of full scale,
+    the values are ratios to that plate. Without it they are linear signal on one scale.
+    """
+
+    names: tuple[str, ...]
+    channels: tuple[str, ...]
+    values: Floats
+    white: Floats | None = None
+    setup: Setup = field(default_factory=Setup)
+    source: str = "the responses"
+
+    def __post_init__(self) -> None:
+        _check(self.source, self.names, self.values, len(self.channels))
+        _refuse_repeats(self.source, "column", self.channels)
+
+    def select(self, names: Sequence[str]) -> Self:
+        rows = positions(names, self.names, self.source)
+        return replace(self, names=tuple(names), values=self.values[rows])
+
+    def select_channels(self, channels: Sequence[str]) -> Self:
+        columns = positions(channels, self.channels, self.source, "column")
+        white = None if self.white is None else self.white[columns]
+        return replace(self, channels=tuple(channels), values=self.values[:, columns], white=white)
+
+
+@dataclass(frozen=True, eq=False)
+class Emission:
+    """Spectral power of LEDs or lamps on their own wavelengths, as (sources, wavelengths)."""
+
+    names: tuple[str, ...]
+    wavelengths_nm: Floats
+    power: Floats
+    source: str = "the light spectra"
+
+    def __post_init__(self) -> None:
+        _check(self.source, self.names, self.power, len(self.wavelengths_nm))
+
+
+def positions(
+    wanted: Sequence[str], held: Sequence[str], source: str, kind: str = "row"
+) -> list[int]:
+    """Where each wanted name stands among those held."""
+    index = {name: position for position, name in enumerate(held)}
+    if absent := [name for name in wanted if name not in index]:
+        raise InputError(f"{source}: no {kind} named {some(absent)}; its names are {some(held)}")
+    return [index[name] for name in wanted]
+
+
+def _check(source: str, names: Sequence[str], values: Floats, columns: int) -> None:
+    if values.shape != (len(names), columns):
+        raise InputError(f"{source}: expected {len(names)} x {columns} values, got {values.shape}")
+    _refuse_repeats(source, "row", names)
+    if bad := [names[row] for row in np.flatnonzero(~np.isfinite(values).all(axis=1))]:
+        raise InputError(f"{source}: {some(bad)} holds a value that is not a finite number")
+
+
+def _refuse_repeats(source: str, kind: str, names: Sequence[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{source}: more than one {kind} is named {some(repeated)}")

@@ -1,0 +1,1 @@
+"""A station: its folder, measuring loop, operations and journal."""

@@ -1,0 +1,30 @@
+"""What tests need from the machine, and waiting on conditions."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+
+def program(name):
+    """The path of a program. Skips the test where it is not installed."""
+    path = shutil.which(name) or shutil.which(name, path="/usr/sbin:/usr/local/sbin")
+    if path is None:
+        pytest.skip(f"{name} is not installed")
+    return path
+
+
+def data_folder():
+    """The folder of real measurements, or None."""
+    return Path(name) if (name := os.environ.get("SPECTRAGATE_DATA")) else None
+
+
+def wait_for(condition, timeout_s=60):
+    """Return the first true value of `condition()`."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still waiting after {timeout_s} s"
+        time.sleep(0.01)
+    return value
