@@ -1,0 +1,1 @@
+"""Corrections that make one instrument agree with another on one material."""
