@@ -1,0 +1,25 @@
+"""The station's record: an append-only SQLite file, with one cursor for each output."""
+
+from spectragate.station.journal.reader import JournalReader, Raw
+from spectragate.station.journal.storage import (
+    EVENTS,
+    MEASUREMENTS,
+    STREAMS,
+    DamagedJournalError,
+    JournalError,
+    Stream,
+)
+from spectragate.station.journal.writer import Journal, JournalSettings
+
+__all__ = [
+    "EVENTS",
+    "MEASUREMENTS",
+    "STREAMS",
+    "DamagedJournalError",
+    "Journal",
+    "JournalError",
+    "JournalReader",
+    "JournalSettings",
+    "Raw",
+    "Stream",
+]

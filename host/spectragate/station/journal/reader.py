@@ -1,0 +1,152 @@
+"""Reading a journal, in constant memory, while another thread or process writes it."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from spectragate.errors import InputError
+from spectragate.files import StrPath
+from spectragate.station.journal import storage
+from spectragate.station.journal.storage import MEASUREMENTS, DamagedJournalError, R, Stream
+from spectragate.station.records import Measurement
+
+# Rows read at a time. No query stays open between pages, where it would let the log grow.
+_PAGE = 64
+
+
+@dataclass(frozen=True)
+class Raw:
+    """What a part's results were computed from. `responses` is (regions, channels)."""
+
+    channels: tuple[str, ...]
+    responses: NDArray[np.float64]
+
+    def to_bytes(self) -> bytes:
+        return msgspec.msgpack.encode((self.channels, self.responses.astype("<f8").tobytes()))
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        channels, values = msgspec.msgpack.decode(content, type=tuple[tuple[str, ...], bytes])
+        return cls(channels, np.frombuffer(values, "<f8").reshape(-1, len(channels)))
+
+
+class JournalReader:
+    """An existing journal, which this leaves as it is. Any thread may use it."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.path = Path(path)
+        self._lock = threading.RLock()
+        self._open()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._reading.close()
+
+    def last(self, stream: Stream[Any] = MEASUREMENTS) -> int:
+        """The newest record's number, or 0."""
+        return self._number(f"SELECT max(seq) FROM {stream.name}")
+
+    def first(self, stream: Stream[Any] = MEASUREMENTS) -> int:
+        """The number of the oldest record that retention has left, or 1."""
+        return self._number(f"SELECT min(seq) FROM {stream.name}") or 1
+
+    def cursor(self, output: str, stream: Stream[Any] = MEASUREMENTS) -> int:
+        """The number up to which an output has delivered."""
+        query = "SELECT max(seq) FROM cursor WHERE output = ? AND stream = ?"
+        return max(self._number(query, output, stream.name), self.first(stream) - 1)
+
+    def delivered(self, stream: Stream[Any] = MEASUREMENTS) -> int:
+        """The number up to which every output has delivered. With no outputs, that is all."""
+        last = f"(SELECT max(seq) FROM {stream.name})"
+        query = f"SELECT ifnull(min(seq), {last}) FROM cursor WHERE stream = ?"
+        return self._number(query, stream.name)
+
+    def backlog(self, output: str | None = None, stream: Stream[Any] = MEASUREMENTS) -> int:
+        """How many records an output has yet to deliver; by default, the one furthest behind."""
+        done = self.delivered(stream) if output is None else self.cursor(output, stream)
+        return self.last(stream) - done
+
+    def payloads(self, stream: Stream[Any], after: int, limit: int) -> list[tuple[int, bytes]]:
+        """The records that follow a number, each as its number and its JSON."""
+        rows = self._rows(stream, "seq > ? ORDER BY seq LIMIT ?", after, limit)
+        return [(seq, json) for seq, json, _ in rows]
+
+    def read(
+        self,
+        stream: Stream[R],
+        *,
+        first: int = 1,
+        last: int | None = None,
+        lot: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Iterator[R]:
+        """Records in order: `first` to `last`, of a lot, from `since` and before `until`."""
+        last = self.last(stream) if last is None else last
+        filters = {"time >= ?": _text(since), "time < ?": _text(until)}
+        filters = {clause: value for clause, value in filters.items() if value}
+        if filters:
+            # A clock can step back, so times only narrow the range of numbers.
+            index = f"{stream.name} INDEXED BY {stream.name}_by_time"
+            query = f"SELECT min(seq), max(seq) FROM {index} WHERE {' AND '.join(filters)}"
+            [(lowest, highest)] = self._query(query, *filters.values())
+            first, last = max(first, lowest or 1), min(last, highest or 0)
+        if lot is not None:
+            filters["lot = ?"] = lot
+        where = " AND ".join(["seq BETWEEN ? AND ?", *filters]) + f" ORDER BY seq LIMIT {_PAGE}"
+        while rows := self._rows(stream, where, first, last, *filters.values()):
+            yield from (msgspec.json.decode(json, type=stream.record) for _, json, _ in rows)
+            first = rows[-1][0] + 1
+
+    def latest(self, count: int) -> list[tuple[Measurement, Raw | None]]:
+        """The newest measurements with their raw responses, oldest first."""
+        rows = self._rows(MEASUREMENTS, "true ORDER BY seq DESC LIMIT ?", count)
+        return [
+            (msgspec.json.decode(json, type=Measurement), Raw.from_bytes(raw) if raw else None)
+            for _, json, raw in reversed(rows)
+        ]
+
+    def _open(self) -> None:
+        if not self.path.exists():
+            raise InputError(f"there is no journal {self.path}; the station has not run yet")
+        with storage.explained(self.path):
+            self._reading = storage.connect(self.path)
+            storage.check_version(self._reading, self.path)
+            self.id: str = self._reading.execute("SELECT id FROM identity").fetchone()[0]
+
+    def _query(self, query: str, *values: object) -> list[Any]:
+        with self._lock, storage.explained(self.path):
+            return self._reading.execute(query, values).fetchall()
+
+    def _number(self, query: str, *values: object) -> int:
+        return self._query(query, *values)[0][0] or 0
+
+    def _rows(
+        self, stream: Stream[Any], where: str, *values: object
+    ) -> list[tuple[int, bytes, bytes]]:
+        columns = "seq, ifnull(CAST(json AS BLOB), x''), ifnull(CAST(raw AS BLOB), x''), crc"
+        rows = self._query(f"SELECT {columns} FROM {stream.name} WHERE {where}", *values)
+        for seq, json, raw, crc in rows:
+            if storage.checksum(json, raw) != crc:
+                raise DamagedJournalError(
+                    f"the journal {self.path} is damaged: {stream.name} {seq} fails its checksum"
+                )
+        return [row[:3] for row in rows]
+
+
+def _text(time: datetime | None) -> str:
+    """A time as records give it, which sorts as text. One without a zone is local."""
+    return f"{time.astimezone(UTC).isoformat(timespec='milliseconds')[:-6]}Z" if time else ""
