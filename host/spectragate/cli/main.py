@@ -6,10 +6,15 @@ from typing import Annotated
 
 import typer
 
+from spectragate.cli import model, tables
 from spectragate.cli.output import console, messages
 from spectragate.errors import SpectragateError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(tables.train)
+app.command()(tables.predict)
+app.command()(tables.compare)
+app.add_typer(model.app, name="model")
 
 
 def _show_version(asked: bool) -> None:

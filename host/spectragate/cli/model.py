@@ -1,0 +1,91 @@
+"""The `model` commands."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from spectragate.cli.output import JsonOption, console, print_json, print_table
+
+if TYPE_CHECKING:
+    from spectragate.colorimetry.agreement import Agreement
+    from spectragate.models.model import Model
+
+app = typer.Typer(no_args_is_help=True, help="Look into a model, and add to it.")
+
+ModelArgument = Annotated[Path, typer.Argument(help="A model file.")]
+
+
+@app.command()
+def show(model: ModelArgument, as_json: JsonOption = False) -> None:
+    """Show what a model was trained with, and its cross-validated error."""
+    from spectragate.models.file import load_model
+
+    show_model(load_model(model), as_json)
+
+
+@app.command()
+def add_correction(
+    model: ModelArgument,
+    material: Annotated[str, typer.Argument(help="The material's name.")],
+    correction: Annotated[Path, typer.Argument(help="A file from `correction fit`.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Write here, and leave MODEL as it is.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace the material's present correction.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Add a material's correction, fitted on this model's predictions."""
+    from spectragate.errors import InputError
+    from spectragate.models.correction.matrix import load_correction
+    from spectragate.models.file import load_model, save_model
+
+    loaded = load_model(model)
+    if material in loaded.corrections and not replace:
+        raise InputError(f"{model} already has a correction for {material!r}; add --replace")
+    corrected = loaded.with_correction(material, load_correction(correction))
+    save_model(output or model, corrected)
+    show_model(corrected, as_json)
+
+
+def show_model(model: "Model", as_json: bool) -> None:
+    training, setup = model.training, model.setup
+    if as_json:
+        fields = ("id", "channels", "setup", "ratio_to_white", "conditions", "training")
+        corrections = {
+            name: {"method": c.method, "samples": c.samples, "before": c.before, "after": c.after}
+            for name, c in model.corrections.items()
+        }
+        print_json(
+            {field: getattr(model, field) for field in fields} | {"corrections": corrections}
+        )
+        return
+    console.print(f"model {model.id}: {training.method}, trained on {training.samples} samples")
+    console.print(f"channels: {', '.join(model.channels)}")
+    lights = ", ".join(setup.lights.names) if setup.lights else "unknown, so no station can use it"
+    console.print(f"lights: {lights}")
+    stated = {"camera": setup.camera, "plate": setup.plate}
+    for key, value in (stated | msgspec.structs.asdict(model.conditions)).items():
+        if value:
+            console.print(f"{key}: {value}")
+    for name, correction in model.corrections.items():
+        console.print(
+            f"correction {name!r}: {correction.method}, {correction.samples} samples, mean "
+            f"CIEDE2000 from {correction.before.mean:.2f} to {correction.after.mean:.2f}"
+        )
+    console.print("cross-validated error:")
+    print_agreement(training.cross_validated)
+
+
+def print_agreement(result: "Agreement") -> None:
+    rows = [(f"CIEDE2000 {name}", summary, 2) for name, summary in result.de2000.items()]
+    print_table(
+        ("", "mean", "median", "p95", "max"),
+        (
+            [title, *(f"{figure:.{decimals}f}" for figure in msgspec.structs.astuple(summary))]
+            for title, summary, decimals in (*rows, ("spectral RMS", result.spectral_rms, 4))
+        ),
+    )

@@ -1,0 +1,90 @@
+"""`train`, `predict` and `compare`: reconstruction on plain tables, with no station."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spectragate.cli.model import ModelArgument, print_agreement, show_model
+from spectragate.cli.output import (
+    JsonOption,
+    OutputOption,
+    console,
+    messages,
+    print_json,
+    progress,
+)
+from spectragate.errors import some
+
+ResponsesArgument = Annotated[Path, typer.Argument(help="A table of camera responses.")]
+ReferenceArgument = Annotated[Path, typer.Argument(help="The same samples' reference spectra.")]
+
+
+def train(
+    responses: ResponsesArgument,
+    reference: ReferenceArgument,
+    output: OutputOption,
+    method: Annotated[
+        str | None,
+        typer.Option(
+            help="kernel (the default), least-squares, pi, we, dwe, rls, nonlin, wt-nonlin, "
+            "pso, bbpso, gcbbpso or gcbbpso-nonlin."
+        ),
+    ] = None,
+    lights: Annotated[
+        Path | None,
+        typer.Option(help="The lights to use; a table of single LEDs is mixed into them."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the folds and the swarms.")] = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a model that turns responses into reflectance."""
+    from spectragate.models import training
+    from spectragate.models.file import save_model
+    from spectragate.spectra.reading import read_lights, read_responses, read_spectra
+
+    tables = read_responses(responses), read_spectra(reference)
+    recipes = read_lights(lights) if lights else None
+    with progress("Training") as report:
+        model = training.train(*tables, method or training.DEFAULT, recipes, seed, report)
+    save_model(output, model)
+    show_model(model, as_json)
+
+
+def predict(
+    model: ModelArgument,
+    responses: ResponsesArgument,
+    output: OutputOption,
+    material: Annotated[str | None, typer.Option(help="Apply this material's correction.")] = None,
+) -> None:
+    """Reconstruct spectra, each with a 90% bound on its CIEDE2000 error."""
+    from spectragate.models.file import load_model
+    from spectragate.spectra.reading import read_responses
+    from spectragate.spectra.tables import Spectra
+    from spectragate.spectra.writing import write_spectra
+
+    loaded, table = load_model(model), read_responses(responses)
+    prediction = loaded.predict(table, material)
+    spectra = Spectra(table.names, prediction.reflectance, loaded.conditions)
+    write_spectra(output, spectra, prediction.uncertainty, prediction.flags)
+    if odd := [name for name, flags in zip(table.names, prediction.flags, strict=True) if flags]:
+        messages.print(f"warning: unlike any training sample, and flagged: {some(odd)}")
+
+
+def compare(
+    spectra: Annotated[Path, typer.Argument(help="Measured or predicted spectra.")],
+    reference: ReferenceArgument,
+    as_json: JsonOption = False,
+) -> None:
+    """Show how far spectra lie from their references."""
+    from spectragate.colorimetry.agreement import agreement
+    from spectragate.spectra.reading import read_spectra
+
+    measured = read_spectra(spectra)
+    truth = read_spectra(reference).select(measured.names)
+    result = agreement(measured.reflectance, truth.reflectance)
+    if as_json:
+        print_json(result)
+    else:
+        console.print(f"{result.samples} samples, 10 degree observer")
+        print_agreement(result)

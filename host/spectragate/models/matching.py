@@ -1,0 +1,82 @@
+"""Matching a table of responses to the lights and channels of a model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from spectragate.errors import InputError, some
+from spectragate.spectra.grid import Floats
+from spectragate.spectra.lights import Lights, Setup, channel_names, split_channel
+from spectragate.spectra.tables import WHITE_ROW, Responses
+
+
+def canonical_order(channels: Sequence[str]) -> list[int]:
+    """Positions sorted by light and colour, so that no result depends on a table's order."""
+    return sorted(range(len(channels)), key=lambda column: split_channel(channels[column]))
+
+
+def values_for(
+    responses: Responses, channels: Sequence[str], setup: Setup, ratio_to_white: bool
+) -> Floats:
+    """The table's values in these channels, if it was captured as the model's training was."""
+    source, held = responses.source, responses.setup
+    for kind, ours, theirs in (
+        ("camera", setup.camera, held.camera),
+        ("white plate", setup.plate, held.plate),
+    ):
+        if ours and theirs and ours != theirs:
+            raise InputError(
+                f"{source} was captured with the {kind} {theirs!r}, but the model was trained "
+                f"with {ours!r}; use that {kind}, or train a model for this one"
+            )
+    if ratio_to_white != (responses.white is not None):
+        kinds = f"raw signal (no {WHITE_ROW} row)", f"ratios to white (with a {WHITE_ROW} row)"
+        raise InputError(
+            f"{source} holds {kinds[not ratio_to_white]}, but the model was trained on "
+            f"{kinds[ratio_to_white]}; give both tables in the same form"
+        )
+    if setup.lights is not None:
+        responses = under_lights(responses, setup.lights)
+    if absent := [channel for channel in channels if channel not in responses.channels]:
+        raise InputError(
+            f"{source} has no column {some(absent)}, only {some(responses.channels)}; "
+            "capture it under the model's lights"
+        )
+    return responses.select_channels(channels).values
+
+
+def under_lights(responses: Responses, lights: Lights) -> Responses:
+    """The columns of these lights, or their mixture from a table that holds each LED alone."""
+    held = dict.fromkeys(split_channel(channel)[0] for channel in responses.channels)
+    colours = list(dict.fromkeys(split_channel(channel)[1] for channel in responses.channels))
+    wanted = lights.mixtures()
+    captured = responses.setup.lights.mixtures() if responses.setup.lights else {}
+    other = [name for name in wanted if captured.get(name, wanted[name]) != wanted[name]]
+    leds = sorted({led for mixture in wanted.values() for led in mixture})
+    if not other and all(name in held for name in wanted):
+        table = responses.select_channels(channel_names(lights.names, colours))
+    elif all(led in held and set(captured.get(led, [led])) == {led} for led in leds):
+        duties = [captured[led][led] if led in captured else 1.0 for led in leds]
+        each_led = responses.select_channels(channel_names(leds, colours))
+        table = _mixed(each_led, lights.on(leds) / duties, channel_names(lights.names, colours))
+    else:
+        cause = f"other duties for {some(other)}" if other else f"the lights {some(held)}"
+        raise InputError(
+            f"{responses.source} was captured with {cause}; capture it under the model's lights "
+            f"({some(lights.names)}), or under each LED alone"
+        )
+    return replace(table, setup=msgspec.structs.replace(responses.setup, lights=lights))
+
+
+def _mixed(each_led: Responses, shares: Floats, channels: tuple[str, ...]) -> Responses:
+    """Signals add, and ratios to white do not."""
+    mixing = np.kron(shares.T, np.eye(len(channels) // len(shares)))
+    if each_led.white is None:
+        return replace(each_led, channels=channels, values=each_led.values @ mixing)
+    white = each_led.white @ mixing
+    if dark := [channels[column] for column in np.flatnonzero(white <= 0)]:
+        raise InputError(f"{each_led.source}: the white plate gives no signal in {some(dark)}")
+    values = (each_led.values * each_led.white) @ mixing / white
+    return replace(each_led, channels=channels, values=values, white=white)

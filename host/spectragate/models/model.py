@@ -1,0 +1,106 @@
+"""A model: all that travels between stations to turn responses into reflectance."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import msgspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spectragate.colorimetry.agreement import Agreement
+from spectragate.errors import InputError, some
+from spectragate.models.arrays import store_array
+from spectragate.models.correction.matrix import Correction
+from spectragate.models.matching import canonical_order, values_for
+from spectragate.models.reconstruction import Reconstruction
+from spectragate.models.uncertainty import ErrorModel
+from spectragate.spectra.grid import Floats
+from spectragate.spectra.lights import Setup
+from spectragate.spectra.tables import Conditions, Responses
+
+UNFAMILIAR = "unfamiliar"
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    reflectance: Floats  # (samples, 31)
+    uncertainty: Floats  # (samples,): holds the CIEDE2000 error under D65 nine times in ten
+    flags: tuple[tuple[str, ...], ...]
+
+
+class Training(msgspec.Struct, frozen=True):
+    method: str
+    seed: int
+    samples: int
+    cross_validated: Agreement
+
+
+class Model(msgspec.Struct, frozen=True, eq=False, dict=True):
+    """`reconstruction` and `error_model` take channels in `canonical_order`; use `predict`."""
+
+    channels: tuple[str, ...]
+    setup: Setup
+    ratio_to_white: bool  # or else linear signal on one scale
+    conditions: Conditions  # of the references, and so of the predictions
+    training: Training
+    reconstruction: Reconstruction
+    error_model: ErrorModel
+    corrections: dict[str, Correction] = {}
+
+    def __post_init__(self) -> None:
+        if len(set(self.channels)) < len(self.channels):
+            raise InputError("every channel of a model needs a name of its own")
+        if not all(name.strip() for name in self.corrections):
+            raise InputError("a correction needs the name of its material")
+        self.reconstruction.check(len(self.channels))
+        self.error_model.check(len(self.channels))
+
+    @cached_property
+    def id(self) -> str:
+        """A short hash of the whole content, corrections included."""
+        content = msgspec.json.encode(self, enc_hook=store_array, order="deterministic")
+        return hashlib.sha256(content).hexdigest()[:12]
+
+    def predict(self, responses: Responses | ArrayLike, material: str | None = None) -> Prediction:
+        """A table is matched by column name. An array is (samples, channels), or one sample."""
+        correction = None if material is None else self.correction(material)
+        values = self._values(responses)[:, self._order]
+        reflectance = self.reconstruction.apply(values)
+        uncertainty, unfamiliar = self.error_model.assess(values, reflectance)
+        if correction is not None:
+            reflectance = correction.apply(reflectance)
+            uncertainty = np.maximum(uncertainty, correction.after.bound)
+        flags = tuple([(UNFAMILIAR,) if odd else () for odd in unfamiliar.tolist()])
+        return Prediction(reflectance, uncertainty, flags)
+
+    def correction(self, material: str) -> Correction:
+        if material not in self.corrections:
+            raise InputError(
+                f"the model has no correction for {material!r} (it has "
+                f"{some(self.corrections) or 'none'}); add one with `model add-correction`"
+            )
+        return self.corrections[material]
+
+    def with_correction(self, name: str, correction: Correction) -> Self:
+        """A copy that holds this correction, in place of any of the same name."""
+        return msgspec.structs.replace(self, corrections=self.corrections | {name: correction})
+
+    @cached_property
+    def _order(self) -> list[int]:
+        return canonical_order(self.channels)
+
+    def _values(self, responses: Responses | ArrayLike) -> Floats:
+        if isinstance(responses, Responses):
+            return values_for(responses, self.channels, self.setup, self.ratio_to_white)
+        values = np.atleast_2d(np.asarray(responses, np.float64))
+        if values.shape[1:] != (len(self.channels),):
+            raise InputError(
+                f"the model takes (samples, {len(self.channels)}) responses, in the order "
+                f"{some(self.channels, 9)}; got shape {values.shape}"
+            )
+        if not np.isfinite(values).all():
+            row = np.flatnonzero(~np.isfinite(values).all(axis=1))[0]
+            raise InputError(f"row {row} of the responses holds a value that is not finite")
+        return values
