@@ -1,7 +1,7 @@
 """Tables of named rows. Two tables are matched by name, never by position."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -13,31 +13,52 @@ from spectragate.spectra.grid import BANDS, Floats
 from spectragate.spectra.lights import Setup
 
 WHITE_ROW = "@white"
+INVALID = "invalid"  # the flag of a row that nobody vouches for
 
 
 class Conditions(msgspec.Struct, frozen=True):
     """How a spectrophotometer measured, as far as its file says. `None` is unstated."""
 
-    geometry: str | None = None
+    geometry: str | None = None  # "d/8", "d/0" or "45/0", whichever way the light travels
     specular: Literal["included", "excluded"] | None = None
-    uv: str | None = None
+    uv: str | None = None  # "M0" to "M3" of ISO 13655, "included", "excluded" or "calibrated"
 
 
 @dataclass(frozen=True, eq=False)
 class Spectra:
-    """Reflectance, 0..1, as (samples, 31). `source` names the table in messages."""
+    """Reflectance, 0..1, as (samples, 31). `source` names the table in messages.
+
+    `uncertainty` and `flags` hold one entry a sample; an uncertainty of NaN is unknown. A sample
+    flagged `INVALID` may hold NaN. Its values are never written, and no reader returns one.
+    """
 
     names: tuple[str, ...]
     reflectance: Floats
     conditions: Conditions = field(default_factory=Conditions)
     source: str = "the spectra"
+    uncertainty: Floats | None = None
+    flags: tuple[tuple[str, ...], ...] | None = None
 
     def __post_init__(self) -> None:
-        _check(self.source, self.names, self.reflectance, BANDS)
+        if any(c is not None and len(c) != len(self.names) for c in (self.uncertainty, self.flags)):
+            raise InputError(f"{self.source}: uncertainty and flags need one entry for each name")
+        _check(self.source, self.names, self.reflectance, BANDS, self.invalid)
+
+    @property
+    def invalid(self) -> frozenset[str]:
+        """The names of the samples flagged `INVALID`."""
+        flagged = zip(self.names, self.flags or (), strict=False)
+        return frozenset(name for name, codes in flagged if INVALID in codes)
 
     def select(self, names: Sequence[str]) -> Self:
         rows = positions(names, self.names, self.source)
-        return replace(self, names=tuple(names), reflectance=self.reflectance[rows])
+        return replace(
+            self,
+            names=tuple(names),
+            reflectance=self.reflectance[rows],
+            uncertainty=None if self.uncertainty is None else self.uncertainty[rows],
+            flags=None if self.flags is None else tuple(self.flags[row] for row in rows),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,11 +113,14 @@ def positions(
     return [index[name] for name in wanted]
 
 
-def _check(source: str, names: Sequence[str], values: Floats, columns: int) -> None:
+def _check(
+    source: str, names: Sequence[str], values: Floats, columns: int, excused: Container[str] = ()
+) -> None:
     if values.shape != (len(names), columns):
         raise InputError(f"{source}: expected {len(names)} x {columns} values, got {values.shape}")
     _refuse_repeats(source, "row", names)
-    if bad := [names[row] for row in np.flatnonzero(~np.isfinite(values).all(axis=1))]:
+    not_finite = (names[row] for row in np.flatnonzero(~np.isfinite(values).all(axis=1)))
+    if bad := [name for name in not_finite if name not in excused]:
         raise InputError(f"{source}: {some(bad)} holds a value that is not a finite number")
 
 
