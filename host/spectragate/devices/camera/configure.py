@@ -1,0 +1,211 @@
+"""Make a camera a linear, triggered light meter, whatever state it was left in."""
+
+import math
+from contextlib import suppress
+from typing import Literal
+
+from spectragate.devices.camera.features import GENICAM_ERRORS, Features, Value
+from spectragate.devices.camera.interface import CameraInfo, CameraSettings
+from spectragate.errors import DeviceError, InputError, some
+from spectragate.imaging.pixels import PixelFormat
+
+# Whatever bends, mixes, moves, delays or replaces the sensor's values, and how to switch it off.
+_OFF: dict[str, Value] = {
+    "SequencerMode": "Off",
+    "ExposureAuto": "Off",
+    "GainAuto": "Off",
+    "BlackLevelAuto": "Off",
+    "BalanceWhiteAuto": "Off",
+    "LightSourcePreset": "Off",
+    "GammaEnable": False,
+    "ColorTransformationEnable": False,
+    "SharpnessEnable": False,
+    "SharpnessMode": "Off",
+    "NoiseReductionMode": "Off",
+    "BslContrast": 0,
+    "BslBrightness": 0,
+    "DigitalShift": 0,
+    "TestPattern": "Off",
+    "ImageCompressionMode": "Off",
+    "AcquisitionFrameRateEnable": False,
+    "AcquisitionFrameRateMode": "Off",
+}
+_RECORDED = ("OffsetX", "OffsetY", "BinningHorizontal", "BinningVertical", "Gain", "BlackLevel")
+_FRAME_TRIGGERS = ("FrameStart", "ExposureStart", "FrameBurstStart", "AcquisitionStart")
+_ACTIVATIONS = {"high": ("RisingEdge", "LevelHigh"), "low": ("FallingEdge", "LevelLow")}
+_DEPTHS = (12, 16, 10, 8)  # best first: 16 bits mostly hold 12, in more bytes
+_GIGABIT_BYTES_PER_US = 100
+_CLOCK_MARGIN = 1.02
+_RESET = "load the camera's default user set with its maker's viewer, or use another camera"
+
+
+def configure(features: Features, settings: CameraSettings, kind: str, serial: str) -> CameraInfo:
+    """Apply the settings, and describe the camera by what it reads back."""
+    _stop(features)
+    _switch_off(features, {"ReverseX": False, "ReverseY": False})  # they change the formats
+    _set_area(features, settings)
+    pixel_format = _set_pixel_format(features, settings.pixel_format)
+    _make_linear(features)
+    _set_gain(features, settings.gain)
+    _set_black_level(features, settings.black_level, PixelFormat.parse(pixel_format).bits)
+    features.offer("ExposureMode", "Timed")
+    features.offer("TriggerMode", "Off")
+    shortest_us, longest_us = features.limits("ExposureTime")
+    features.set_nearest("ExposureTime", shortest_us)  # so that readout alone limits the rate
+    readout_us = settings.readout_us or _readout_us(features)
+    timing = _set_trigger(features, settings)
+    recorded = {name: features.read(name) for name in _RECORDED} | _neutral_balance(features)
+    return CameraInfo(
+        type=kind,
+        serial=serial,
+        pixel_format=pixel_format,
+        width=features.read("Width"),
+        height=features.read("Height"),
+        timing=timing,
+        shortest_exposure_us=shortest_us,
+        longest_exposure_us=longest_us,
+        readout_us=readout_us,
+        settings={name: f"{value:g}" for name, value in recorded.items() if value is not None},
+    )
+
+
+def _stop(features: Features) -> None:
+    """A camera whose last host was killed is still streaming, with its settings locked."""
+    with suppress(DeviceError, *GENICAM_ERRORS):
+        features.execute("AcquisitionStop")
+    features.offer("TLParamsLocked", 0)
+    features.offer("ChunkModeActive", False)
+    features.require("AcquisitionMode", "Continuous", _RESET)
+
+
+def _switch_off(features: Features, values: dict[str, Value]) -> None:
+    for name, value in values.items():
+        if features.read(name) is not None:
+            features.require(name, value, f"that would falsify measurements, so {_RESET}")
+
+
+def _make_linear(features: Features) -> None:
+    _switch_off(features, _OFF)
+    if features.read("GammaEnable") is None:
+        _switch_off(features, {"Gamma": 1.0})
+    for _ in features.each("LUTSelector"):
+        _switch_off(features, {"LUTEnable": False})
+
+
+def _set_area(features: Features, settings: CameraSettings) -> None:
+    _switch_off(features, {"CenterX": False, "CenterY": False, "OffsetX": 0, "OffsetY": 0})
+    if (area := settings.area) is None:
+        for name in ("Width", "Height"):
+            features.set_nearest(name, features.limits(name)[1])
+        return
+    wanted = {"Width": area.width, "Height": area.height, "OffsetX": area.x, "OffsetY": area.y}
+    for name, value in wanted.items():
+        if value:
+            features.require(name, value, "change camera.area")
+
+
+def _set_pixel_format(features: Features, wanted: str | None) -> str:
+    raw: dict[str, PixelFormat] = {}
+    for name in features.choices("PixelFormat"):
+        with suppress(InputError):
+            raw[name] = PixelFormat.parse(name)
+    if not raw:
+        offered = some(features.choices("PixelFormat"))
+        raise DeviceError(f"the camera offers no raw Bayer or monochrome format, only {offered}")
+    # A colour camera's monochrome formats are computed from the mosaic.
+    name = wanted or min(
+        raw, key=lambda n: (n.startswith("Mono"), _DEPTHS.index(raw[n].bits), raw[n].packed)
+    )
+    if name not in raw:
+        raise DeviceError(f"camera.pixel_format is {name!r}; choose from {some(raw, most=20)}")
+    features.require("PixelFormat", name, "change camera.pixel_format")
+    if features.read("Width") % (pixels := raw[name].group[0]):
+        raise DeviceError(f"{name} needs a width that is a multiple of {pixels}; set camera.area")
+    # Some cameras keep the format's name when the order changes, and tell only here.
+    order = str(features.read("PixelColorFilter"))
+    if name.startswith("Bayer") and order.startswith("Bayer"):
+        return order + name[len(order) :]
+    return name
+
+
+def _set_gain(features: Features, gain: float) -> None:
+    features.choose("GainSelector", "All", "AnalogAll")
+    if gain:
+        _set_level(features, "Gain", gain, "camera.gain")
+    elif features.has("Gain"):
+        features.set_nearest("Gain", 0)
+
+
+def _set_black_level(features: Features, level: float | None, bits: int) -> None:
+    features.offer("BlackLevelSelector", "All")
+    if level is not None:
+        _set_level(features, "BlackLevel", level, "camera.black_level")
+    elif features.read("BlackLevel") == 0:
+        # At zero the lower half of the noise is clipped, and dark colours read too light. The
+        # unit is a code on some cameras and a percentage on others: about 1% of the range in both.
+        features.set_nearest("BlackLevel", min(2**bits / 128, features.limits("BlackLevel")[1] / 8))
+
+
+def _set_level(features: Features, name: str, value: float, key: str) -> None:
+    if not features.has(name):
+        raise DeviceError(f"the camera has no {name} feature; leave {key} out")
+    lowest, highest = features.limits(name)
+    if not lowest <= value <= highest:
+        raise DeviceError(f"{key} is {value:g}, but the camera takes {lowest:g} to {highest:g}")
+    held = features.set_nearest(name, value)
+    if abs(held - value) > max(0.5, 0.02 * value):  # more than rounding
+        raise DeviceError(f"{key} is {value:g}, but the camera's {name} stays at {held:g}")
+
+
+def _neutral_balance(features: Features) -> dict[str, float | None]:
+    """Undo what automatic white balance left behind. The ratios are linear, so any will do."""
+    ratios = {}
+    for colour in features.each("BalanceRatioSelector"):
+        if isinstance(features.read("BalanceRatio"), float):  # an integer has a scale of its own
+            features.offer("BalanceRatio", 1.0)
+        ratios[f"BalanceRatio{colour}"] = features.read("BalanceRatio")
+    return ratios
+
+
+def _readout_us(features: Features) -> int:
+    """The slower of the sensor and the link; a gigabit link's time where the camera is mute."""
+    rate_hz = features.read("ResultingFrameRate")
+    if not rate_hz and features.read("AcquisitionFrameRate"):
+        rate_hz = features.limits("AcquisitionFrameRate")[1]
+    link_us = 1e6 / rate_hz if rate_hz else features.read("PayloadSize") / _GIGABIT_BYTES_PER_US
+    sensor_us: float = features.read("SensorReadoutTime") or 0
+    return math.ceil(_CLOCK_MARGIN * max(sensor_us, float(link_us)))
+
+
+def _set_trigger(
+    features: Features, settings: CameraSettings
+) -> Literal["pulse", "shared", "software"]:
+    for _ in features.each("TriggerSelector"):  # any other trigger left on would hold ours back
+        features.offer("TriggerMode", "Off")
+    features.choose("TriggerSelector", *_FRAME_TRIGGERS)
+    features.offer("AcquisitionBurstFrameCount", 1)
+    if wired := settings.trigger == "hardware":
+        _set_line(features, settings)
+    else:
+        features.require("TriggerSource", "Software", 'set camera.trigger to "hardware"')
+    features.require("TriggerMode", "On", _RESET)  # last: it can lock the source
+    if features.has("TriggerDelay"):
+        _switch_off(features, {"TriggerDelay": features.limits("TriggerDelay")[0]})
+    if wired and settings.pulse_exposure and features.offer("ExposureMode", "TriggerWidth"):
+        return "pulse"
+    _switch_off(features, {"ExposureMode": "Timed"})
+    return "shared" if wired else "software"
+
+
+def _set_line(features: Features, settings: CameraSettings) -> None:
+    lines = sorted(name for name in features.choices("TriggerSource") if name.startswith("Line"))
+    line = settings.trigger_line or next(iter(lines), None)
+    if line is None:
+        raise DeviceError('the camera has no trigger input; set camera.trigger to "software"')
+    features.require("TriggerSource", line, "change camera.trigger_line")
+    if features.offer("LineSelector", line):
+        _switch_off(features, {"LineMode": "Input", "LineInverter": False})
+    active = settings.trigger_active
+    fixed_as_wanted = active == "high" and not features.has("TriggerActivation")
+    if not (fixed_as_wanted or features.choose("TriggerActivation", *_ACTIVATIONS[active])):
+        raise DeviceError(f"the camera takes no {active} pulses; change camera.trigger_active")

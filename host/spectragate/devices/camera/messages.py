@@ -1,0 +1,66 @@
+"""What the station and its camera process say to each other: MessagePack, one record a packet."""
+
+import socket
+
+import msgspec
+
+from spectragate.devices.camera.interface import CameraInfo, CameraSettings
+
+_LONGEST_PACKET = 65_536
+
+
+class Open(msgspec.Struct, tag=True):
+    settings: CameraSettings
+
+
+class SetExposure(msgspec.Struct, tag=True):
+    exposure_us: float
+
+
+class Trigger(msgspec.Struct, tag=True):
+    pass
+
+
+class Opened(msgspec.Struct, tag=True):
+    info: CameraInfo
+
+
+class Done(msgspec.Struct, tag=True):
+    """The answer to `SetExposure` and to `Trigger`."""
+
+    exposure_us: float
+
+
+class Arrival(msgspec.Struct, tag=True):
+    """A frame, whose pixels lie in a slot of the ring unless they were lost."""
+
+    slot: int | None
+    id: int | None
+    timestamp_us: float | None
+    arrived_s: float
+
+
+class Alive(msgspec.Struct, tag=True):
+    pass
+
+
+class Failed(msgspec.Struct, tag=True):
+    reason: str
+
+
+Request = Open | SetExposure | Trigger
+Report = Opened | Done | Arrival | Alive | Failed
+_DECODER: msgspec.msgpack.Decoder[Request | Report] = msgspec.msgpack.Decoder(Request | Report)
+
+
+def send(channel: socket.socket, message: Request | Report) -> None:
+    channel.send(msgspec.msgpack.encode(message), socket.MSG_NOSIGNAL)
+
+
+def receive(channel: socket.socket) -> Request | Report | None:
+    """The next message, or None once the other side has hung up."""
+    try:
+        packet = channel.recv(_LONGEST_PACKET)
+    except ConnectionResetError:
+        return None
+    return _DECODER.decode(packet) if packet else None

@@ -1,0 +1,98 @@
+"""The camera process: the only place where harvesters and a maker's producer are loaded."""
+
+import ctypes
+import os
+import select
+import signal
+import socket
+import sys
+import time
+from contextlib import suppress
+
+from spectragate.devices.camera.configure import configure
+from spectragate.devices.camera.discovery import load_producers, open_camera
+from spectragate.devices.camera.features import GENICAM_ERRORS, Features
+from spectragate.devices.camera.messages import (
+    Alive,
+    Done,
+    Failed,
+    Open,
+    Opened,
+    SetExposure,
+    Trigger,
+    receive,
+    send,
+)
+from spectragate.devices.camera.ring import Ring
+from spectragate.devices.camera.stream import Stream
+from spectragate.errors import DeviceError
+
+_PR_SET_PDEATHSIG = 1
+_CHECK_EVERY_S = 0.25
+# A frame ends a wait at once but a request does not, and software triggers are requests.
+_WAIT_MS = {"hardware": 20, "software": 1}
+
+
+def main(channel: socket.socket, memory: int) -> None:
+    """Serve one camera until the station hangs up or the camera fails."""
+    # The kernel has to end this process: stuck in a producer, it would notice nothing itself.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    _leave_signals_to_the_station()
+    send(channel, Alive())  # fails if the station died before the line above
+    request = receive(channel)
+    if not isinstance(request, Open):
+        return
+    settings, acquirer = request.settings, None
+    try:
+        harvester = load_producers(settings)
+        acquirer, kind, serial = open_camera(harvester, settings.serial)
+        _leave_signals_to_the_station()  # harvesters has just taken SIGINT
+        features = Features(acquirer.remote_device.node_map)
+        info = configure(features, settings, kind, serial)
+        stream = Stream(acquirer, info, Ring(memory, info), _WAIT_MS[settings.trigger])
+        send(channel, Opened(info))
+        _serve(channel, features, stream)
+    except DeviceError as error:
+        send(channel, Failed(str(error)))
+    except GENICAM_ERRORS as error:
+        send(channel, Failed(f"the camera is lost; check its cable and power ({error})"))
+    finally:
+        if acquirer is not None:
+            with suppress(*GENICAM_ERRORS):  # an unplugged camera cannot be stopped
+                acquirer.destroy()
+
+
+def _leave_signals_to_the_station() -> None:
+    """A service manager signals every process, but the station must finish its part first."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+
+
+def _serve(channel: socket.socket, features: Features, stream: Stream) -> None:
+    requests = select.poll()
+    requests.register(channel, select.POLLIN)
+    check_at_s = 0.0
+    while True:
+        if arrival := stream.fetch():
+            send(channel, arrival)
+        if requests.poll(0):
+            match receive(channel):
+                case SetExposure(exposure_us):
+                    send(channel, Done(features.set_nearest("ExposureTime", exposure_us)))
+                case Trigger():
+                    features.execute("TriggerSoftware")
+                    send(channel, Done(0.0))
+                case _:
+                    return
+        if time.monotonic() >= check_at_s:
+            # No event announces an unplug or a restart; only asking the camera shows them.
+            if features.read("TriggerMode") != "On":
+                raise DeviceError("the camera has lost its settings; check its power supply")
+            send(channel, Alive())
+            check_at_s = time.monotonic() + _CHECK_EVERY_S
+
+
+if __name__ == "__main__":
+    with suppress(ConnectionError), socket.socket(fileno=int(sys.argv[1])) as station:
+        main(station, int(sys.argv[2]))
+    os._exit(0)  # unloading a producer can hang or crash, and nothing is left to save
