@@ -1,0 +1,134 @@
+"""Designing the lights that measure colour best, for one camera, LED head and kind of sample."""
+
+from collections.abc import Callable
+
+import msgspec
+import numpy as np
+from scipy.optimize import minimize
+
+from spectragate.colorimetry.agreement import CHECK_ILLUMINANTS
+from spectragate.errors import InputError
+from spectragate.lighting.limits import DUTY_BUDGET, brightest, check_budget
+from spectragate.lighting.objective import Objective
+from spectragate.lighting.survey import Survey
+from spectragate.lighting.trials import Trials
+from spectragate.spectra.grid import Floats
+from spectragate.spectra.lights import Lights, split_channel
+from spectragate.spectra.tables import Responses, Spectra
+
+LONGEST_EXPOSURE_US = 50_000
+WHITE_LEVEL = 0.75  # the share of full scale at which a station exposes its white plate
+
+_STARTS = 12
+_SCOUTING_STEPS = 25
+_FINALISTS = 3
+_POLISHING_STEPS = 60
+_ROUNDS = 2
+
+
+class Exposure(msgspec.Struct, frozen=True):
+    exposure_us: float
+    white_level: float  # below WHITE_LEVEL where the light is too dim for the longest exposure
+
+
+class Design(msgspec.Struct, frozen=True):
+    lights: Lights
+    # By the number of lights, then by illuminant: the CIEDE2000 to expect of a linear model.
+    expected_de2000: dict[int, dict[str, float]]
+    exposures: dict[str, Exposure] | None  # by light; None for a table without a white row
+
+
+def design_lights(
+    responses: Responses,
+    reference: Spectra,
+    count: int = 2,
+    duty_budget: float = DUTY_BUDGET,
+    longest_exposure_us: float = LONGEST_EXPOSURE_US,
+    progress: Callable[[float], None] | None = None,
+) -> Design:
+    """The `count` mixtures with the least colour error under D65, A and F11.
+
+    `responses` holds a chart under each LED alone.
+    """
+    check_budget(duty_budget)
+    if not longest_exposure_us >= 1:
+        raise InputError(f"the longest exposure must be 1 us or more, not {longest_exposure_us}")
+    survey = Survey.of(responses, reference)
+    if not 1 <= count <= len(survey.leds):
+        raise InputError(f"choose from 1 to {len(survey.leds)} lights, one for each LED at most")
+    timed = responses.white is not None
+    random = np.random.default_rng(0)
+    limits = _limits(survey.white, duty_budget, WHITE_LEVEL / longest_exposure_us if timed else 0)
+    objective = Objective(Trials.of(survey, random), survey.white, survey.noise, limits)
+
+    mixtures, expected = np.empty((0, len(survey.leds))), {}
+    for number in range(1, count + 1):
+        mixtures, errors = _one_more(objective, mixtures, random)
+        expected[number] = dict(zip(CHECK_ILLUMINANTS, errors.mean(axis=0).tolist(), strict=True))
+        if progress:
+            progress(number / count)
+
+    duties = brightest(mixtures, duty_budget)
+    names = [f"mix{number}" for number in expected]
+    leds = list(dict.fromkeys(split_channel(channel)[0] for channel in responses.channels))
+    lights = Lights.of(names, leds, duties[:, [survey.leds.index(led) for led in leds]])
+    rates = (duties @ survey.white).max(axis=1).tolist()
+    exposures = {
+        name: _exposure(rate, longest_exposure_us) for name, rate in zip(names, rates, strict=True)
+    }
+    return Design(lights, expected, exposures if timed else None)
+
+
+def _limits(white: Floats, duty_budget: float, rate_needed: float) -> Floats:
+    """See `Objective.limits`. `rate_needed` fills the longest exposure."""
+    loads = np.column_stack([np.eye(len(white)), np.full(len(white), 1 / duty_budget)])
+    return np.hstack([white, rate_needed * loads])
+
+
+def _exposure(rate: float, longest_us: float) -> Exposure:
+    return Exposure(min(WHITE_LEVEL / rate, longest_us), min(WHITE_LEVEL, rate * longest_us))
+
+
+def _one_more(
+    objective: Objective, known: Floats, random: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The best mixtures found with one light more than `known`, and their error in each trial."""
+    peak = objective.white.max(axis=1)
+    weights = np.ones(objective.trials.colour.shape[:2])
+    scouts = []
+    for start in range(_STARTS):
+        mixtures = random.dirichlet(np.full(len(peak), 0.3), len(known) + 1) / peak
+        if start % 3 == 0:
+            mixtures[:-1] = known
+        scouts.append(_descend(objective, mixtures, weights, _SCOUTING_STEPS))
+    scouts.sort(key=lambda found: found[0])
+    finalists = [_descend(objective, m, weights, _POLISHING_STEPS) for _, m in scouts[:_FINALISTS]]
+    _, mixtures = min(finalists, key=lambda found: found[0])
+    errors = np.sqrt(objective.evaluate(mixtures, weights).squares)
+    for _ in range(_ROUNDS):  # reweighting turns the mean square into the mean
+        weights = 1 / errors
+        _, mixtures = _descend(objective, mixtures, weights, _POLISHING_STEPS)
+        errors = np.sqrt(objective.evaluate(mixtures, weights).squares)
+    return mixtures, errors
+
+
+def _descend(
+    objective: Objective, start: Floats, weights: Floats, steps: int
+) -> tuple[float, Floats]:
+    """L-BFGS on each LED's share of its light's signal, which evens out weak and strong LEDs."""
+    peak = objective.white.max(axis=1)
+
+    def log_loss(shares: Floats) -> tuple[float, Floats]:
+        outcome = objective.evaluate((shares.reshape(start.shape) + 1e-9) / peak, weights)
+        return np.log(outcome.loss), (outcome.gradient / peak).ravel() / outcome.loss
+
+    shares = start * peak / (start @ peak)[:, None]
+    found = minimize(
+        log_loss,
+        shares.ravel(),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(0, None)] * start.size,
+        options={"maxiter": steps, "ftol": 1e-6},
+    )
+    return found.fun, (found.x.reshape(start.shape) + 1e-9) / peak

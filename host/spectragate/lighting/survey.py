@@ -1,0 +1,117 @@
+"""What one capture of a chart under each LED alone tells about the LEDs and the camera."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import nnls
+
+from spectragate.errors import InputError, some
+from spectragate.spectra.grid import BANDS, Floats
+from spectragate.spectra.lights import channel_names, split_channel
+from spectragate.spectra.tables import WHITE_ROW, Responses, Spectra
+
+FEWEST_SAMPLES = 18  # the coloured patches of the smallest common chart
+
+_SMOOTHING = 0.02  # just enough to choose among the fits that a small chart leaves open
+_LEAST_EXPLAINED = 0.8  # the share of an LED's variance that must follow from the references
+# No camera is better than this, whatever a chart suggests: terms of variance as in `Survey.noise`.
+_NOISE_FLOOR = np.array([1e-3, 5e-4, 2e-4]) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """Signals are for full duty and on one scale. Everything is sorted by name."""
+
+    leds: tuple[str, ...]
+    reflectance: Floats  # (samples, 31)
+    signal: Floats  # (samples, leds, colours)
+    white: Floats  # (leds, colours)
+    sensitivity: Floats  # (31, leds, colours): the signal that each band's reflectance adds
+    # A signal y, as a share of white in its light's strongest channel, has the variance
+    # noise @ (y * y, y, 1): the unevenness of samples, shot noise and read noise.
+    noise: Floats
+
+    @classmethod
+    def of(cls, responses: Responses, reference: Spectra) -> Self:
+        leds, colours = _layout(responses)
+        names = sorted(responses.names)
+        if len(names) < FEWEST_SAMPLES:
+            raise InputError(
+                f"{responses.source} has {len(names)} samples; designing lights takes "
+                f"{FEWEST_SAMPLES} or more"
+            )
+        reflectance = reference.select(names).reflectance
+        table = responses.select(names).select_channels(channel_names(leds, colours))
+        shape = len(leds), len(colours)
+        gain = 1.0 if table.white is None else np.maximum(table.white, 0).reshape(shape)
+        gain = gain / _duties(responses, leds)[:, None]
+        signal = table.values.reshape(-1, *shape) * gain
+
+        brightest = signal.max(axis=(0, 2))[:, None]
+        if dead := [led for led, top in zip(leds, brightest, strict=True) if not top > 0]:
+            raise InputError(f"{responses.source}: no signal under {some(dead)}; leave it out")
+        sensitivity, offset, residual = _regress(reflectance, signal / brightest)
+        _check_explained(residual, signal / brightest, leds, responses.source, reference.source)
+        sensitivity, residual = sensitivity * brightest, residual * brightest
+        white = gain if table.white is not None else sensitivity.sum(axis=0) + offset * brightest
+        peak = white.max(axis=1, keepdims=True)
+        white = np.maximum(white, 1e-6 * peak)
+        noise = _noise((signal - residual) / peak, residual / peak, sensitivity)
+        return cls(leds, reflectance, signal, white, sensitivity, noise)
+
+
+def _layout(responses: Responses) -> tuple[tuple[str, ...], list[str]]:
+    leds, colours = zip(*map(split_channel, responses.channels), strict=True)
+    return tuple(sorted(set(leds))), sorted(set(colours))
+
+
+def _duties(responses: Responses, leds: tuple[str, ...]) -> Floats:
+    """The duty at which each LED was captured."""
+    if responses.setup.lights is None:
+        return np.ones(len(leds))
+    captured = responses.setup.lights.mixtures()
+    if mixed := [led for led in leds if set(captured.get(led, ())) != {led}]:
+        raise InputError(
+            f"{responses.source}: {some(mixed)} is not one LED alone; capture with --each-led"
+        )
+    return np.array([captured[led][led] for led in leds])
+
+
+def _regress(reflectance: Floats, signal: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each channel as a non-negative sum of bands plus an offset; and what that leaves."""
+    ones = np.ones((len(reflectance), 1))
+    terms = np.hstack([reflectance, ones, -ones])
+    roughness = _SMOOTHING * np.diff(np.eye(BANDS, BANDS + 2), 2, axis=0)
+    fits = []
+    for channel in signal.reshape(len(signal), -1).T:
+        weight = 1 / (abs(channel) + 0.2)  # bright samples are the noisier
+        system = np.vstack([terms * weight[:, None], roughness])
+        fits.append(nnls(system, np.append(channel * weight, np.zeros(len(roughness))))[0])
+    fit = np.transpose(fits).reshape(-1, *signal.shape[1:])
+    return fit[:BANDS], fit[-2] - fit[-1], signal - np.tensordot(terms, fit, 1)
+
+
+def _check_explained(
+    residual: Floats, signal: Floats, leds: tuple[str, ...], source: str, reference: str
+) -> None:
+    left, whole = (residual**2).mean(axis=0).sum(axis=1), signal.var(axis=0).sum(axis=1)
+    explained = left < (1 - _LEAST_EXPLAINED) * whole
+    if not explained.all():
+        raise InputError(
+            f"{source}: the responses under {some(np.compress(~explained, leds).tolist())} do not "
+            f"follow from {reference}; check that the names mean the same samples in both, and "
+            "leave out any LED that is dead or outside 400-700 nm"
+        )
+
+
+def _noise(level: Floats, residual: Floats, sensitivity: Floats) -> Floats:
+    """The terms of variance that best explain the residuals, by reweighted least squares."""
+    freedom = np.maximum(1 - (np.count_nonzero(sensitivity, axis=0) + 1) / len(level), 0.25)
+    squares = (residual**2 / freedom).ravel()
+    terms = np.vander(np.maximum(level, 0).ravel(), 3)
+    noise = _NOISE_FLOOR
+    for _ in range(4):
+        variance = terms @ noise
+        noise = np.maximum(nnls(terms / variance[:, None], squares / variance)[0], _NOISE_FLOOR)
+    return noise
