@@ -12,6 +12,7 @@ from spectragate.imaging.pixels import PixelFormat
 from spectragate.simulator.sensor import Sensor
 from tests.rig.gentl import wire
 from tests.rig.gentl.nodes import description, standard_nodes
+from tests.rig.support import wait_for
 
 _BUFFER, _DEVICE = gentl.BUFFER_INFO_CMD_LIST, gentl.DEVICE_INFO_CMD_LIST
 _LOCKED_WHILE_STREAMING = {"Width", "Height", "PixelFormat", "ReverseX"}
@@ -91,8 +92,13 @@ class RigCamera:
         self._faults += faults
 
     def hang(self):
-        """Stop answering, so that the producer's next register access never returns."""
+        """Stop answering. Returns once the host is stuck in a register access."""
+        self._wire.asked.clear()
         self._wire.responsive.clear()
+        wait_for(self._wire.asked.is_set)
+
+    def resume(self):
+        self._wire.responsive.set()
 
     def unplug(self):
         self._wire.unplug()

@@ -45,7 +45,7 @@ class Wire:
         self.producer = folder / "rig.cti"
         self.producer.write_bytes(_library())
         self.host_pid = None  # of the process that last opened the camera
-        self.responsive = threading.Event()
+        self.responsive, self.asked = threading.Event(), threading.Event()
         self._answer, self._name = answer, f"spectragate-rig-{uuid.uuid4().hex}"
         self._owner = self._stream = None
         self._sockets = []
@@ -91,7 +91,9 @@ class Wire:
     def _serve(self, line):
         with suppress(OSError):
             while line is not self._stream and (request := line.recv(4096)):
-                self.responsive.wait()
+                if not self.responsive.is_set():
+                    self.asked.set()
+                    self.responsive.wait()
                 what, address = struct.unpack_from("<2Q", request)
                 try:
                     code, data = 0, self._dispatch(line, what, address, request[24:])

@@ -73,7 +73,7 @@ def _producers(settings: CameraSettings) -> list[Path]:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Silence native code, which writes past `sys.stderr`."""
-    with open(os.dup(2), "wb") as stderr, Path(os.devnull).open("wb") as nowhere:
+    with os.fdopen(os.dup(2), "wb") as stderr, Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), 2)
         try:
             yield

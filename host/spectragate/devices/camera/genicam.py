@@ -95,7 +95,7 @@ class GenicamCamera:
     def _supervise(self, far_end: socket.socket) -> None:
         """Own the process from start to end: the kernel kills it if this very thread dies."""
         try:
-            with self._channel, far_end, open(os.memfd_create("frames"), "rb") as memory:
+            with self._channel, far_end, os.fdopen(os.memfd_create("frames"), "rb") as memory:
                 process = _start(far_end, memory.fileno())
                 try:
                     trouble = self._relay(memory.fileno())

@@ -7,11 +7,13 @@ import signal
 import socket
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import cycle
 
 from spectragate.devices.camera.configure import configure
 from spectragate.devices.camera.discovery import load_producers, open_camera
-from spectragate.devices.camera.features import GENICAM_ERRORS, Features
+from spectragate.devices.camera.features import GENICAM_ERRORS, Features, Value
 from spectragate.devices.camera.messages import (
     Alive,
     Done,
@@ -29,6 +31,8 @@ from spectragate.errors import DeviceError
 
 _PR_SET_PDEATHSIG = 1
 _CHECK_EVERY_S = 0.25
+# One at each check, because a frame that arrives meanwhile has to wait for the answer.
+_WATCHED = ("TriggerMode", "TriggerSource", "PixelFormat", "Gain", "BlackLevel")
 # A frame ends a wait at once but a request does not, and software triggers are requests.
 _WAIT_MS = {"hardware": 20, "software": 1}
 
@@ -50,8 +54,9 @@ def main(channel: socket.socket, memory: int) -> None:
         features = Features(acquirer.remote_device.node_map)
         info = configure(features, settings, kind, serial)
         stream = Stream(acquirer, info, Ring(memory, info), _WAIT_MS[settings.trigger])
+        watched = {name: features.read(name) for name in _WATCHED if features.has(name)}
         send(channel, Opened(info))
-        _serve(channel, features, stream)
+        _serve(channel, features, stream, cycle(watched.items()))
     except DeviceError as error:
         send(channel, Failed(str(error)))
     except GENICAM_ERRORS as error:
@@ -68,7 +73,9 @@ def _leave_signals_to_the_station() -> None:
         signal.signal(number, signal.SIG_IGN)
 
 
-def _serve(channel: socket.socket, features: Features, stream: Stream) -> None:
+def _serve(
+    channel: socket.socket, features: Features, stream: Stream, watched: Iterator[tuple[str, Value]]
+) -> None:
     requests = select.poll()
     requests.register(channel, select.POLLIN)
     check_at_s = 0.0
@@ -86,8 +93,9 @@ def _serve(channel: socket.socket, features: Features, stream: Stream) -> None:
                     return
         if time.monotonic() >= check_at_s:
             # No event announces an unplug or a restart; only asking the camera shows them.
-            if features.read("TriggerMode") != "On":
-                raise DeviceError("the camera has lost its settings; check its power supply")
+            name, value = next(watched)
+            if features.read(name) != value:
+                raise DeviceError(f"the camera has lost its settings ({name}); check its power")
             send(channel, Alive())
             check_at_s = time.monotonic() + _CHECK_EVERY_S
 
