@@ -1,0 +1,55 @@
+"""Knowing that a broker has taken a message, which under MQTT 3.1.1 it will not say.
+
+There a denied publish is acknowledged like any other and thrown away. So the station subscribes to
+its own topics, and counts a message as taken once it is both acknowledged and heard back.
+"""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from spectragate.messaging.session import Done, Message, Session
+
+ECHO_S = 5.0
+_UNHEARD = "not heard back; under MQTT 3.1.1 the station must be allowed to read it too"
+
+
+@dataclass
+class _Receipt:
+    done: Done
+    acknowledged_at: float | None = None
+    heard: bool = False
+
+
+class Receipts:
+    """Publishes on a session. The messages awaited at any one time must all differ."""
+
+    def __init__(self, session: Session, topics: Iterable[str]) -> None:
+        self._session = session
+        self._awaited: dict[Message, _Receipt] = {}
+        if not session.mqtt5:
+            for topic in topics:
+                session.subscribe(topic, self._on_echo, lambda _: None, qos=0)
+
+    def publish(self, message: Message, done: Done) -> None:
+        if self._session.mqtt5:
+            self._session.publish(message, done)
+        else:
+            self._awaited[message] = _Receipt(done)
+            self._session.publish(message, lambda _: self._on_acknowledgement(message))
+
+    def settle(self) -> None:
+        """Call `done` for each message whose fate is now known."""
+        overdue = time.monotonic() - ECHO_S
+        for message, receipt in list(self._awaited.items()):
+            acknowledged_at = receipt.acknowledged_at
+            if acknowledged_at is not None and (receipt.heard or acknowledged_at < overdue):
+                del self._awaited[message]
+                receipt.done(None if receipt.heard else _UNHEARD)
+
+    def _on_acknowledgement(self, message: Message) -> None:
+        self._awaited[message].acknowledged_at = time.monotonic()
+
+    def _on_echo(self, message: Message) -> None:
+        if receipt := self._awaited.get(message):
+            receipt.heard = True

@@ -1,0 +1,64 @@
+"""The least a station can be, for an output to serve: a real journal, and no devices."""
+
+from concurrent.futures import Future
+
+from spectragate.messaging.output import MqttOutput
+from spectragate.station.broker import MqttSettings
+from spectragate.station.journal import Journal
+from spectragate.station.records import Alarm, Health, Measurement, Status, now
+from spectragate.station.service import Service
+
+
+class StandIn:
+    def __init__(self, folder):
+        self.folder = folder
+        self.journal = Journal(folder / "journal.sqlite")
+        self.state = "ready"
+        self.alarms = {}
+        self.raised = []
+        self.submitted = []
+        self._watchers = []
+
+    def output(self, broker, **settings):
+        service = Service(
+            name="line1",
+            folder=self.folder,
+            journal=self.journal,
+            status=self._status,
+            health=self._health,
+            watch=self._watchers.append,
+            submit=self._submit,
+            alarm=self._alarm,
+        )
+        return MqttOutput(MqttSettings(broker, **settings), service)
+
+    def measure(self, count=1, **fields):
+        part = Measurement(station="line1", simulated=True, time=now(), verdict="pass", **fields)
+        committed = self.journal.append([(part, None)] * count)
+        self.notify()
+        return committed
+
+    def notify(self):
+        for watcher in self._watchers:
+            watcher()
+
+    def _status(self):
+        alarms = tuple(Alarm(*alarm) for alarm in self.alarms.items())
+        return Status(station="line1", time=now(), state=self.state, simulated=True, alarms=alarms)
+
+    def _health(self):
+        counts = {"verdicts": {}, "missed": 0, "backlog": self.journal.backlog()}
+        return Health(station="line1", time=now(), uptime_s=1.0, calibration_age_s=None, **counts)
+
+    def _submit(self, name, arguments):
+        future = Future()
+        self.submitted.append((name, arguments, future))
+        return future
+
+    def _alarm(self, code, message):
+        if message is None:
+            del self.alarms[code]
+        else:
+            self.alarms[code] = message
+            self.raised.append(code)
+        self.notify()
