@@ -1,21 +1,37 @@
 """Training a model from a table of responses and the references of the same samples."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from spectragate.colorimetry.agreement import agreement, colour_errors
 from spectragate.errors import InputError
-from spectragate.models.linear import least_squares
+from spectragate.models import closed_form
+from spectragate.models.checks import MIN_SAMPLES, check_training_set
+from spectragate.models.kernel import fit_kernel
 from spectragate.models.matching import canonical_order, under_lights
 from spectragate.models.model import Model, Training
+from spectragate.models.reconstruction import Reconstruction
 from spectragate.models.uncertainty import fit_error_model
+from spectragate.spectra.grid import Floats
 from spectragate.spectra.lights import Lights
 from spectragate.spectra.tables import Responses, Spectra
 
-DEFAULT = "least-squares"
-METHODS = {"least-squares": least_squares}
-FOLDS = 5
+Fit = Callable[[Floats, Floats], Reconstruction]
+
+DEFAULT = "kernel"
+CLOSED_FORMS: dict[str, Fit] = {
+    "least-squares": closed_form.least_squares,
+    "pi": closed_form.pseudo_inverse,
+    "we": closed_form.wiener,
+    "dwe": closed_form.covariance_wiener,
+    "rls": closed_form.regularised,
+    "nonlin": closed_form.polynomial,
+    "wt-nonlin": closed_form.weighted_polynomial,
+}
+SWARMS: dict[str, Callable[..., Reconstruction]] = {}
+METHODS = (DEFAULT, *CLOSED_FORMS, *SWARMS)
 
 
 def train(
@@ -27,24 +43,42 @@ def train(
     progress: Callable[[float], None] | None = None,
 ) -> Model:
     """Rows are matched by name. `lights` picks their columns, or mixes a table of single LEDs."""
-    if method not in METHODS:
-        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    fit = fitter(method, seed)
     if (lights := lights or responses.setup.lights) is not None:
         responses = under_lights(responses, lights)
-    names = sorted(responses.names)
-    values = responses.select(names).values[:, canonical_order(responses.channels)]
-    reflectance = reference.select(names).reflectance
-    folds = np.random.default_rng(seed).permutation(len(names)) % FOLDS
+    responses = responses.select(sorted(responses.names))
+    reference = reference.select(responses.names)
+    # Only the default is safe with fewer samples than unknowns.
+    unknowns = 0 if method == DEFAULT else len(responses.channels) + 1
+    check_training_set(responses, reference, max(MIN_SAMPLES, unknowns + 1))
+
+    values = responses.values[:, canonical_order(responses.channels)]
+    reflectance = reference.reflectance
+    count = 5 if method in SWARMS else 10
+    # Repeated captures of one sample share a fold, or they would vouch for each other.
+    _, sample = np.unique(reflectance, axis=0, return_inverse=True)
+    folds = np.random.default_rng(seed).permutation(sample.max() + 1)[sample] % count
     held_out = np.empty_like(reflectance)
-    for fold in range(FOLDS):
+    for fold in range(count):
         out = folds == fold
-        held_out[out] = METHODS[method](values[~out], reflectance[~out]).apply(values[out])
+        held_out[out] = fit(values[~out], reflectance[~out]).apply(values[out])
+        if progress:
+            progress((fold + 1) / (count + 1))
     return Model(
         responses.channels,
         responses.setup,
         responses.white is not None,
         reference.conditions,
-        Training(method, seed, len(names), agreement(held_out, reflectance)),
-        METHODS[method](values, reflectance),
-        fit_error_model(values, held_out, colour_errors(held_out, reflectance)),
+        Training(method, seed, len(values), agreement(held_out, reflectance)),
+        fit(values, reflectance),
+        fit_error_model(values, folds, held_out, colour_errors(held_out, reflectance)),
     )
+
+
+def fitter(method: str, seed: int = 0) -> Fit:
+    """A method as a function of plain arrays: (samples, channels) and (samples, 31)."""
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    if method in SWARMS:
+        return partial(SWARMS[method], seed=seed)
+    return CLOSED_FORMS.get(method, fit_kernel)
