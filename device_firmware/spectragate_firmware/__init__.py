@@ -1,1 +1,3 @@
 """The LED controller's firmware."""
+
+VERSION = (0, 1, 0)

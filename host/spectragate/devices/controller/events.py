@@ -48,6 +48,10 @@ class Cycle:
     sequence: int  # as `load` returned it
     steps: tuple[Step, ...]
     complete: bool  # False if it was cut short, or a paced light went out before `advance`
+    # When and where the trigger came. The first step follows it by the settling time, and by
+    # what was left of the camera's readout: a moving part has travelled meanwhile.
+    trigger_us: int = 0
+    trigger_encoder: int = 0
 
 
 @dataclass(frozen=True)

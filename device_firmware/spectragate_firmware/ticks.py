@@ -1,0 +1,25 @@
+"""Counts that wrap at 2^30: the microsecond clock, and the encoder, which borrows its arithmetic.
+
+Wrapped counts are small integers, so interrupts and exposures can use them without allocating.
+"""
+
+from time import sleep_us, ticks_add, ticks_diff, ticks_us  # type: ignore[attr-defined]
+
+__all__ = ["LONGEST_REST_US", "Odometer", "sleep_us", "ticks_add", "ticks_diff", "ticks_us"]
+
+LONGEST_REST_US = 50_000  # the main loop runs at least this often
+
+
+class Odometer:
+    """Unwraps a count, provided that it is shown one before each 2^28 have gone by."""
+
+    def __init__(self, count: int) -> None:
+        self._anchor = count
+        self._total = count
+
+    def follow(self, count: int) -> None:
+        if abs(ticks_diff(count, self._anchor)) > 1 << 20:
+            self._anchor, self._total = count, self.total(count)
+
+    def total(self, count: int) -> int:
+        return self._total + int(ticks_diff(count, self._anchor))

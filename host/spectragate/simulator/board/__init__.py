@@ -1,0 +1,1 @@
+"""A simulated controller board, on which the real firmware runs."""
