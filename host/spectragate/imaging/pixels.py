@@ -58,6 +58,11 @@ class PixelFormat:
         return (1 << self.bits) - 1
 
     @property
+    def clip_level(self) -> int:
+        """The lowest code that counts as clipped. Padded low bits can hold a camera below full."""
+        return 255 << self.bits - 8
+
+    @property
     def packed(self) -> bool:
         return self.packing is not None
 
@@ -65,6 +70,11 @@ class PixelFormat:
     def colours(self) -> tuple[str, ...]:
         """The camera's channels, in the order of a response table."""
         return ("R", "G", "B") if self.mosaic[0][0] else ("",)
+
+    @property
+    def sites(self) -> list[list[int]]:
+        """The mosaic as places in `colours`."""
+        return [[self.colours.index(colour) for colour in row] for row in self.mosaic]
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -1,0 +1,41 @@
+"""Why a region cannot be measured, and the tests for it."""
+
+from enum import IntFlag, auto
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectragate.imaging.moments import Moments
+
+# The white plate's signal, as a share of full scale.
+LIT = 0.02  # a light needs this much in its strongest colour
+FAINT = 0.005  # a channel that is lit elsewhere in the frame needs this much here
+DEAD = 0.001  # responses are taken against no less, so that a dead channel reads near 0
+
+STRAY_SHARE = 0.001  # of a colour's pixels may be hot, and at least one
+
+
+class Fault(IntFlag):
+    """Each makes a region invalid, and is reported under its name in lower case."""
+
+    OUTSIDE_FRAME = auto()
+    CLIPPED = auto()
+    HIGHLIGHTS = auto()
+    BLACK_CLIPPED = auto()
+    STARVED = auto()
+    WHITE_CLIPPED = auto()
+    TILE_CLIPPED = auto()
+    TILE_STARVED = auto()
+    TILE_CHANGED = auto()
+
+
+@cache
+def fault_names(faults: int) -> tuple[str, ...]:
+    return tuple(str(fault.name).lower() for fault in Fault(faults))
+
+
+def too_many_left_out(pixels: Moments, share: float) -> NDArray[np.bool_]:
+    return (pixels.left_out > np.maximum(share * (pixels.count + pixels.left_out), 1)) | (
+        pixels.count < 3 * pixels.left_out
+    )

@@ -1,0 +1,228 @@
+"""The dark and the white plate at every place in the frame: what `standardize` yields."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spectragate.errors import InputError
+from spectragate.imaging.cycle import (
+    Cycle,
+    ambient_exposure,
+    ambient_shares,
+    check_cycle,
+    check_exposures,
+    check_frames,
+    check_shifts,
+    clipping_bias,
+)
+from spectragate.imaging.pixels import PixelFormat, Pixels
+from spectragate.spectra.grid import Floats
+from spectragate.spectra.tables import positions
+
+# Planes hold levels in 16 bits: finer than a 14-bit code, and with room for noise below zero.
+PLANE_ZERO = 1 << 14
+PLANE_CLIPPED = 0xFFFF
+_UNTIMED = 1.0  # stands for exposures that were not stated, and so must never change
+_MOST_LEVELS = 40_000_000  # 80 MB: four lights at 12 MP keep every cell, more share blocks
+
+
+@dataclass(frozen=True, eq=False)
+class FlatField:
+    """Planes of levels, one for each square of `block` pixels and each colour.
+
+    A level is `PLANE_ZERO + codes / code_step`, or `PLANE_CLIPPED` where a pixel clipped.
+    """
+
+    pixel_format: PixelFormat
+    lights: tuple[str, ...]
+    exposures_us: tuple[float, ...]
+    size: tuple[int, int]  # the frames' height and width
+    block: int
+    white: NDArray[np.uint16]  # (lights, colours, rows, columns), less dark and ambient light
+    dark: NDArray[np.uint16]  # (colours, rows, columns)
+    dark_us: float
+    dark_bias: float  # codes by which noise clipped at zero may have raised the dark
+
+    @property
+    def code_step(self) -> float:
+        return _code_step(self.pixel_format)
+
+    @property
+    def timed(self) -> bool:
+        return set(self.exposures_us) != {_UNTIMED}
+
+    @cached_property
+    def brightest(self) -> Floats:
+        """(lights, colours): the white where the light is good, as a share of full scale."""
+        step = max(1, min(self.dark.shape[1:]) // 64)
+        sample = self.white[..., ::step, ::step]
+        levels = np.percentile(np.where(sample == PLANE_CLIPPED, PLANE_ZERO, sample), 90, (2, 3))
+        return np.asarray((levels - PLANE_ZERO) * self.code_step / self.pixel_format.full_scale)
+
+    def select(self, lights: Sequence[str]) -> Self:
+        """The flat field of these lights, in this order."""
+        if tuple(lights) == self.lights:
+            return self
+        rows = positions(lights, self.lights, "the flat field", "light")
+        exposures = tuple(self.exposures_us[row] for row in rows)
+        return replace(self, lights=tuple(lights), exposures_us=exposures, white=self.white[rows])
+
+    def cycle(
+        self,
+        frames: Sequence[Pixels],
+        exposures_us: ArrayLike | None,
+        ambient: Pixels | None,
+        ambient_us: float | None,
+        shifts: ArrayLike | None,
+    ) -> Cycle:
+        """Check a cycle against this flat field, whose exposures it has unless it says."""
+        check_cycle(self.pixel_format, self.lights, frames, ambient, self.size)
+        exposures = standard = np.array(self.exposures_us)
+        if not self.timed and not (exposures_us is None and ambient_us is None):
+            raise InputError(
+                "exposures mean nothing without the white's own; give them to a WhiteAccumulator "
+                "and use Meter.calibrated"
+            )
+        if exposures_us is not None:
+            exposures = check_exposures(exposures_us, self.lights)
+        ambient_us = None if ambient is None else ambient_exposure(exposures, ambient_us)
+        shares = ambient_shares(exposures, ambient_us, self.dark_us)
+        return Cycle(
+            frames, ambient, shares, exposures / standard, check_shifts(shifts, self.lights)
+        )
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        """Arrays for `numpy.savez`; none needs pickle."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values["pixel_format"] = self.pixel_format.name
+        return {name: np.asarray(value) for name, value in values.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        try:
+            return cls(
+                PixelFormat.parse(str(arrays["pixel_format"])),
+                tuple(arrays["lights"].tolist()),
+                tuple(arrays["exposures_us"].tolist()),
+                tuple(arrays["size"].tolist()),
+                int(arrays["block"]),
+                np.ascontiguousarray(arrays["white"]),
+                np.ascontiguousarray(arrays["dark"]),
+                float(arrays["dark_us"]),
+                float(arrays["dark_bias"]),
+            )
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"the flat field is damaged ({error}); standardize again") from error
+
+    def __post_init__(self) -> None:
+        """Kernels index the planes unchecked."""
+        if self.block < 2 or self.block & self.block - 1 or len(self.size) != 2:
+            raise InputError(f"blocks of {self.block} pixels cannot tile frames of {self.size}")
+        shape = _plane_shape(self.pixel_format, self.size, self.block)
+        shapes = self.white.shape, self.dark.shape, len(self.exposures_us)
+        if shapes != ((len(self.lights), *shape), shape, len(self.lights)):
+            raise InputError("the planes do not fit the lights and the frame")
+        if not self.white.dtype == self.dark.dtype == np.uint16:
+            raise InputError("the planes are not 16-bit")
+
+
+class WhiteAccumulator:
+    """Averages dark frames and cycles of the white plate, in any order. It keeps no frame."""
+
+    def __init__(self, pixel_format: PixelFormat | str, lights: Sequence[str]) -> None:
+        if isinstance(pixel_format, str):
+            pixel_format = PixelFormat.parse(pixel_format)
+        self._format = pixel_format
+        self._lights = tuple(lights)
+        self._size: tuple[int, int] | None = None
+        self._sums: dict[int | str, NDArray[np.float32]] = {}  # by light, "dark" and "ambient"
+        self._cycles = self._darks = 0
+        self._timing: tuple[tuple[float, ...], float | None] | None = None
+        self._dark_us = self._dark_bias = 0.0
+
+    def add_dark(self, frame: Pixels, exposure_us: float = 0.0) -> None:
+        """Add a frame with the LEDs off. Its exposure discounts the ambient light that it holds."""
+        self._size = check_frames(self._format, [frame], self._size)
+        sample = self._add("dark", frame)[::7, ::7]  # an odd step visits every colour
+        sample = np.minimum(sample, np.percentile(sample, 99.9))  # hot pixels are not noise
+        self._dark_bias = float(clipping_bias(np.mean(sample == 0), sample.var()))
+        self._dark_us = exposure_us
+        self._darks += 1
+
+    def add(
+        self,
+        frames: Sequence[Pixels],
+        exposures_us: ArrayLike | None = None,
+        ambient: Pixels | None = None,
+        ambient_us: float | None = None,
+    ) -> None:
+        """Add one cycle: a frame for each light. Every cycle must have the same exposures."""
+        self._size = check_cycle(self._format, self._lights, frames, ambient, self._size)
+        exposures = check_exposures(
+            _UNTIMED if exposures_us is None else exposures_us, self._lights
+        )
+        ambient_us = None if ambient is None else ambient_exposure(exposures, ambient_us)
+        timing = tuple(exposures.tolist()), ambient_us
+        if self._timing not in (None, timing):
+            raise InputError("every cycle of the white plate must have the same exposures")
+        self._timing = timing
+        for light, frame in enumerate(frames):
+            self._add(light, frame)
+        if ambient is not None:
+            self._add("ambient", ambient)
+        self._cycles += 1
+
+    def finish(self) -> FlatField:
+        if self._timing is None or self._size is None:
+            raise InputError("a flat field needs at least one cycle of the white plate")
+        exposures, ambient_us = self._timing
+        shares = ambient_shares(np.array(exposures), ambient_us, self._dark_us)
+        dark = self._sums.get("dark", np.zeros_like(self._sums[0])) / max(self._darks, 1)
+        ambient = self._sums["ambient"] / self._cycles - dark if ambient_us else 0.0
+        white = np.empty((len(self._lights), *dark.shape), np.uint16)
+        for light, share in enumerate(shares.tolist()):
+            white[light] = self._levels(self._sums[light] / self._cycles - dark - share * ambient)
+        return FlatField(
+            *(self._format, self._lights, exposures, self._size, self._block(self._size), white),
+            *(self._levels(dark), self._dark_us, self._dark_bias),
+        )
+
+    def _block(self, size: tuple[int, int]) -> int:
+        block = 2
+        while len(self._lights) * np.prod(_plane_shape(self._format, size, block)) > _MOST_LEVELS:
+            block *= 2
+        return block
+
+    def _add(self, key: int | str, frame: Pixels) -> Pixels:
+        """Add a frame to its sum by block and colour, NaN where it clips, and return its codes."""
+        codes = self._format.unpack(frame)
+        height, width = codes.shape
+        block, sites = self._block((height, width)), self._format.sites
+        if height % block or width % block:  # a reflection keeps the mosaic's phase
+            codes = np.pad(codes, ((0, -height % block), (0, -width % block)), "reflect")
+        if key not in self._sums:
+            self._sums[key] = np.zeros(_plane_shape(self._format, codes.shape, block), np.float32)
+        for y, x in np.ndindex(block, block):
+            plane, pixels = self._sums[key][sites[y % 2][x % 2]], codes[y::block, x::block].copy()
+            plane += pixels
+            plane[pixels >= self._format.clip_level] = np.nan
+        return codes
+
+    def _levels(self, sums: NDArray[np.float32]) -> NDArray[np.uint16]:
+        assert self._size is not None
+        pixels = np.bincount(np.ravel(self._format.sites)) * self._block(self._size) ** 2 / 4
+        sums /= (pixels * _code_step(self._format)).astype(np.float32)[:, None, None]
+        sums += PLANE_ZERO
+        return np.fmin(np.maximum(sums, 0, out=sums).round(), PLANE_CLIPPED).astype(np.uint16)
+
+
+def _code_step(pixel_format: PixelFormat) -> float:
+    return 2.0 ** (pixel_format.bits - 15)
+
+
+def _plane_shape(pixel_format: PixelFormat, size: Sequence[int], block: int) -> tuple[int, ...]:
+    return len(pixel_format.colours), *(-(-side // block) for side in size)

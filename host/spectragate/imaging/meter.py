@@ -1,0 +1,145 @@
+"""Raw frames to spectra and colours."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spectragate.colorimetry.lab import relative_weights, to_lab
+from spectragate.errors import InputError, some
+from spectragate.imaging.flags import Fault, fault_names
+from spectragate.imaging.flatfield import FlatField, WhiteAccumulator
+from spectragate.imaging.photometer import Photometer, Readout
+from spectragate.imaging.pixels import PixelFormat, Pixels
+from spectragate.imaging.regions import Region
+from spectragate.models.model import Model
+from spectragate.spectra.grid import BANDS, Floats
+from spectragate.spectra.lights import split_channel
+
+_TINT = 2.0  # in CIELAB chroma: what the loss of a channel may do to a grey
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One row for each region. An invalid region holds NaN, and its flags say why."""
+
+    reflectance: Floats  # (regions, 31)
+    uncertainty: Floats
+    lab: Floats  # (regions, 3)
+    flags: tuple[tuple[str, ...], ...]
+    valid: NDArray[np.bool_]
+    readout: Readout
+
+
+class Meter:
+    """Measures regions of raw frames with a model. Any thread may call it.
+
+    `white` holds a frame of the white plate for each of `lights`, and `dark` one with no light.
+    `tile` is a white tile that stays in view. `highlights` is the share of a region that may be
+    left out as glints. `illuminant` and `observer` are those of Lab values and maps.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        regions: Sequence[Region],
+        pixel_format: PixelFormat | str,
+        white: Sequence[Pixels] | FlatField,
+        dark: Pixels | None = None,
+        tile: Region | None = None,
+        material: str | None = None,
+        *,
+        highlights: float = 0.0,
+        illuminant: str = "D65",
+        observer: int = 10,
+    ) -> None:
+        self.model, self.material, self.lights = model, material, lights_of(model)
+        self.illuminant, self.observer = illuminant, observer
+        relative_weights(illuminant, observer)  # refuses what it does not know, and warms its cache
+        if material is not None:
+            model.correction(material)
+        if not isinstance(white, FlatField):
+            plate = WhiteAccumulator(pixel_format, self.lights)
+            plate.add(white)
+            if dark is not None:
+                plate.add_dark(dark)
+            white = plate.finish()
+        self.photometer = Photometer(white.select(self.lights), regions, tile, highlights)
+        channels = self.photometer.channels
+        if absent := [channel for channel in model.channels if channel not in channels]:
+            raise InputError(
+                f"the model needs the channels {some(absent)}, which {white.pixel_format.name} "
+                f"frames do not have; they give {some(channels)}"
+            )
+        self._columns = [channels.index(channel) for channel in model.channels]
+        self._blind = self._lacks_a_channel()
+
+    @classmethod
+    def calibrated(
+        cls,
+        model: Model,
+        regions: Sequence[Region],
+        flat: FlatField,
+        tile: Region | None = None,
+        material: str | None = None,
+        *,
+        highlights: float = 0.0,
+        illuminant: str = "D65",
+        observer: int = 10,
+    ) -> Self:
+        """A meter on a ready flat field."""
+        return cls(
+            *(model, regions, flat.pixel_format, flat, None, tile, material),
+            highlights=highlights,
+            illuminant=illuminant,
+            observer=observer,
+        )
+
+    def measure(
+        self,
+        frames: Sequence[Pixels],
+        ambient: Pixels | None = None,
+        shifts: ArrayLike | None = None,
+        exposures_us: ArrayLike | None = None,
+        ambient_us: float | None = None,
+    ) -> Reading:
+        """Measure one frame for each of `lights`, in that order; see `Photometer.read`."""
+        readout = self.photometer.read(frames, exposures_us, ambient, ambient_us, shifts)
+        if self._blind:
+            readout = _starved(readout)
+        valid, flags = readout.valid, list(readout.flags)
+        reflectance, uncertainty = np.full((len(valid), BANDS), np.nan), np.full(len(valid), np.nan)
+        if valid.any():
+            found = self.model.predict(readout.responses[valid][:, self._columns], self.material)
+            reflectance[valid], uncertainty[valid] = found.reflectance, found.uncertainty
+            for region, doubts in zip(np.flatnonzero(valid).tolist(), found.flags, strict=True):
+                flags[region] = doubts
+        lab = to_lab(reflectance, self.illuminant, self.observer)
+        return Reading(reflectance, uncertainty, lab, tuple(flags), valid, readout)
+
+    def _lacks_a_channel(self) -> bool:
+        """Whether a channel is dead here that was alive for the model: greys would be tinted."""
+        plate = self.photometer.white_response[self._columns]
+        if plate.min() == 1:
+            return False
+        greys = self.model.predict(0.5 * np.array([plate, np.ones_like(plate)])).reflectance
+        here, alive = np.hypot(*to_lab(greys)[:, 1:].T)
+        return bool(here > alive + _TINT)
+
+
+def lights_of(model: Model) -> tuple[str, ...]:
+    """The model's lights, in the order in which a meter takes their frames."""
+    if model.setup.lights is not None:
+        return model.setup.lights.names
+    return tuple(dict.fromkeys(split_channel(channel)[0] for channel in model.channels))
+
+
+def _starved(readout: Readout) -> Readout:
+    return replace(
+        readout,
+        responses=np.full_like(readout.responses, np.nan),
+        flags=tuple(flags or fault_names(Fault.STARVED) for flags in readout.flags),
+        valid=np.zeros_like(readout.valid),
+    )

@@ -1,0 +1,211 @@
+"""Raw frames to responses: each region's signal over the white plate's at the same place."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spectragate.errors import InputError
+from spectragate.imaging.cycle import Cycle, clipping_bias
+from spectragate.imaging.flags import LIT, STRAY_SHARE, Fault, fault_names, too_many_left_out
+from spectragate.imaging.flatfield import FlatField
+from spectragate.imaging.moments import Moments, moments
+from spectragate.imaging.pixels import Pixels
+from spectragate.imaging.plate import Places, places_of
+from spectragate.imaging.regions import Region, boxes_of
+from spectragate.imaging.rows import Ints
+from spectragate.spectra.grid import Floats
+from spectragate.spectra.lights import channel_names
+
+MOST_HIGHLIGHTS = 0.25
+_BLACK_BIAS = 0.01  # of the signal: about 0.1 in L* for a dark colour
+_TILE_GAINS = 0.5, 2.0  # beyond these a light has failed or the tile is hidden; it is no drift
+_TILE_SPREAD = 0.05  # more texture than at standardization: something covers part of the tile
+_REMEMBERED_SHIFTS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    """Arrays are (regions, channels) unless stated. An invalid region's responses are NaN."""
+
+    responses: Floats
+    noise: Floats  # the responses' standard error
+    spread: Floats  # the standard deviation of texture beyond noise and uneven light
+    clipped: Floats  # (regions,): the largest share of any channel's pixels that was left out
+    gain: Floats  # (channels,): the tile now over the tile at standardization; 1 with no tile
+    flags: tuple[tuple[str, ...], ...]
+    valid: NDArray[np.bool_]
+
+
+class _Ratios(NamedTuple):
+    """As (lights, boxes, colours), relative to the white; `faults` as (boxes,)."""
+
+    mean: Floats
+    error_variance: Floats
+    texture_variance: Floats
+    left_out: Floats
+    faults: Ints
+
+
+class Photometer:
+    """Reads regions against a flat field. It needs no model, and any thread may call it.
+
+    `highlights` is the share of a region's pixels that may be left out as glints.
+    """
+
+    def __init__(
+        self,
+        flat: FlatField,
+        regions: Sequence[Region],
+        tile: Region | None = None,
+        highlights: float = 0.0,
+    ) -> None:
+        if not regions:
+            raise InputError("at least one region is needed")
+        if not 0 <= highlights <= MOST_HIGHLIGHTS:
+            raise InputError(f"highlights is a share from 0 to {MOST_HIGHLIGHTS}: {highlights}")
+        self.flat, self.regions, self.tile = flat, tuple(regions), tile
+        self.channels = channel_names(flat.lights, flat.pixel_format.colours)
+        self._highlights = highlights
+        tiles = [] if tile is None else [tile]
+        self._boxes = np.vstack([boxes_of(regions, flat.size), boxes_of(tiles, flat.size)])
+        self._places: dict[bytes, Places] = {}
+        self._unshifted = self._places_for(np.zeros((len(flat.lights), 2), np.int64))
+
+    @property
+    def white_signal(self) -> Floats:
+        """The `@white` row: the plate's signal over the regions, per microsecond, of full scale."""
+        white = self._unshifted.white[:, : len(self.regions)].mean(axis=1)
+        rate = white / np.array(self.flat.exposures_us)[:, None]
+        return np.asarray(rate.ravel() / self.flat.pixel_format.full_scale)
+
+    @property
+    def white_response(self) -> Floats:
+        """What the plate itself reads in each channel: 1, or less where the channel is dead."""
+        return np.asarray(self._unshifted.own_response[:, : len(self.regions)].max(axis=1).ravel())
+
+    def read(
+        self,
+        frames: Sequence[Pixels],
+        exposures_us: ArrayLike | None = None,
+        ambient: Pixels | None = None,
+        ambient_us: float | None = None,
+        shifts: ArrayLike | None = None,
+    ) -> Readout:
+        """Read one frame for each of the flat field's lights, in their order.
+
+        Exposures default to the flat field's. `shifts` holds, for each light, how far the part
+        lies from the regions, as (x, y) in pixels.
+        """
+        return self.read_cycle(self.flat.cycle(frames, exposures_us, ambient, ambient_us, shifts))
+
+    def read_cycle(self, cycle: Cycle) -> Readout:
+        places, count = self._places_for(cycle.shifts), len(self.regions)
+        ratios = self._ratios(cycle, places)
+        gain, gain_variance, tile_faults = self._tile_gain(ratios, places)
+        faults = ratios.faults[:count] | tile_faults
+        mean, error, texture, left_out = (
+            field[:, :count].swapaxes(0, 1).reshape(count, -1) for field in ratios[:4]
+        )
+        valid = faults == 0
+        scale = np.where(valid, 1.0, np.nan)[:, None] / np.where(gain > 0, gain, np.nan)
+        responses = mean * scale
+        return Readout(
+            responses=responses,
+            noise=np.sqrt(error + responses**2 * gain_variance) * scale,
+            spread=np.sqrt(texture) * scale,
+            clipped=left_out.max(axis=1),
+            gain=gain,
+            flags=tuple(map(fault_names, faults.tolist())),
+            valid=valid,
+        )
+
+    def _places_for(self, shifts: Ints) -> Places:
+        """A belt repeats its few shifts, so the white is seldom summed again."""
+        if (places := self._places.get(shifts.tobytes())) is None:
+            moves = np.arange(len(self._boxes)) < len(self.regions)  # the tile stays
+            places = places_of(self.flat, self._boxes, shifts[:, None] * moves[:, None])
+            if len(self._places) >= _REMEMBERED_SHIFTS:
+                self._places.clear()
+            self._places[shifts.tobytes()] = places
+        return places
+
+    def _ratios(self, cycle: Cycle, places: Places) -> _Ratios:
+        pixels, faults = self._lit_pixels(cycle, places)
+        share = cycle.ambient_shares[:, None, None]
+        signal = pixels.mean - places.dark
+        error = pixels.noise_variance / np.maximum(pixels.count, 1)
+        bias = _black_bias(pixels) + np.abs(1 - share) * self.flat.dark_bias
+        if cycle.ambient is not None:
+            ambient = self._ambient_pixels(cycle.ambient, cycle.shifts, places)
+            signal -= share * (ambient.mean - places.dark)
+            error += share**2 * ambient.noise_variance / np.maximum(ambient.count, 1)
+            bias += share * _black_bias(ambient)
+            faults |= _where(too_many_left_out(ambient, STRAY_SHARE), Fault.CLIPPED)
+        biased = (bias > _BLACK_BIAS * np.abs(signal)) | (2 * pixels.zeros > pixels.count)
+        faults |= places.faults | _where(biased & places.lit, Fault.BLACK_CLIPPED)
+        white = places.white * cycle.stretches[:, None, None]
+        if cycle.stretches.min() < 1:
+            dim = white.max(axis=2, keepdims=True) < LIT * self.flat.pixel_format.full_scale
+            faults |= _where(dim & places.lit, Fault.STARVED)
+        texture = pixels.variance - pixels.noise_variance - places.unevenness * signal**2
+        left_out = pixels.left_out / (pixels.count + pixels.left_out)
+        power = white**2
+        return _Ratios(
+            signal / white, error / power, np.maximum(texture, 0) / power, left_out, faults
+        )
+
+    def _lit_pixels(self, cycle: Cycle, places: Places) -> tuple[Moments, Ints]:
+        """The moments of the lights' frames, and the faults that clipping and glints cause."""
+        pixel_format = self.flat.pixel_format
+        pixels = moments(pixel_format, cycle.frames, places.boxes)
+        clipped = too_many_left_out(pixels, STRAY_SHARE)
+        if not self._highlights:
+            return pixels, _where(clipped, Fault.CLIPPED)
+        # Cutting just above the mean closes in on the body of the pixels, whatever lies above it.
+        for deviations in (1.5, 1.5, 1.5, 5.0):
+            ceilings = pixels.mean + deviations * np.sqrt(pixels.variance) + 1
+            ceilings[:, len(self.regions) :] = np.inf  # the tile is taken whole
+            usable = np.minimum(ceilings, pixel_format.clip_level)
+            pixels = moments(pixel_format, cycle.frames, places.boxes, usable)
+        clipped &= (ceilings > usable) | (pixels.count == 0)  # the body itself reaches the top
+        glaring = too_many_left_out(pixels, max(self._highlights, STRAY_SHARE)) & ~clipped
+        return pixels, _where(clipped, Fault.CLIPPED) | _where(glaring, Fault.HIGHLIGHTS)
+
+    def _ambient_pixels(self, ambient: Pixels, shifts: Ints, places: Places) -> Moments:
+        """At each light's places, which are read once if the lights share them."""
+        boxes = places.boxes[:1] if (shifts == shifts[0]).all() else places.boxes
+        return moments(self.flat.pixel_format, [ambient] * len(boxes), boxes)
+
+    def _tile_gain(self, ratios: _Ratios, places: Places) -> tuple[Floats, Floats, int]:
+        """The gain of each channel, its error variance, and the faults that befall every region."""
+        if self.tile is None:
+            return np.ones(len(self.channels)), np.zeros(len(self.channels)), 0
+        # A colour that barely sees its light would give noise: it follows the strongest one.
+        strongest = places.white[:, -1].argmax(axis=1, keepdims=True)
+        colours = np.where(places.lit[:, -1], np.arange(places.lit.shape[2]), strongest)
+        lights = np.arange(len(colours))[:, None]
+        gain, variance, texture = (field[lights, -1, colours].ravel() for field in ratios[:3])
+        own, faults = int(ratios.faults[-1]), 0
+        if own & (Fault.CLIPPED | Fault.WHITE_CLIPPED):
+            faults = Fault.TILE_CLIPPED
+        elif own:
+            faults = Fault.TILE_STARVED
+        elif not _TILE_GAINS[0] <= gain.min() <= gain.max() <= _TILE_GAINS[1] or (
+            texture.max() > _TILE_SPREAD**2
+        ):
+            faults = Fault.TILE_CHANGED
+        return gain, variance, int(faults)
+
+
+def _black_bias(pixels: Moments) -> Floats:
+    stray = STRAY_SHARE * pixels.count + 1  # dead pixels are not clipped noise
+    share = np.maximum(pixels.zeros - stray, 0) / np.maximum(pixels.count, 1)
+    return clipping_bias(share, pixels.variance)
+
+
+def _where(failing: NDArray[np.bool_], fault: Fault) -> Ints:
+    """The fault, for each box that fails in any light or colour."""
+    return np.asarray(failing.any(axis=(0, 2)) * fault.value)
