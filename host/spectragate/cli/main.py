@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from spectragate.cli import model, tables
+from spectragate.cli import convert, model, tables
 from spectragate.cli.output import console, messages
 from spectragate.errors import SpectragateError
 
@@ -14,6 +14,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(tables.train)
 app.command()(tables.predict)
 app.command()(tables.compare)
+app.command()(convert.convert)
 app.add_typer(model.app, name="model")
 
 

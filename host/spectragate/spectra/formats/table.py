@@ -1,0 +1,135 @@
+"""Rows under a header: which column names them, which rows are samples, and their numbers."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from spectragate.errors import some
+from spectragate.spectra.formats.cells import Rows, cell_text
+from spectragate.spectra.formats.numbers import is_number, parse_numbers
+from spectragate.spectra.grid import Floats
+from spectragate.spectra.source import Source
+
+# Titles of the column of names, the surest first.
+NAME_TITLES = (
+    r"(?:(?:sample|patch|colou?r|light|led|data) ?)?name",
+    r"samples?|patch|label|light|led|sample ?loc",
+    r"(?:(?:sample|patch) ?)?id",
+)
+_NO_VALUE = re.compile(r"|-+|\?|n/?a|nan|null|none|[-+]?inf(?:inity)?|#.*", re.I)
+_SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|REF!|VALUE!|N/A)")
+_TOTAL = re.compile(r"(?:grand )?totals?|sum(?:me)?")
+
+
+def plain(title: str) -> str:
+    """A title without the case and punctuation in which its spellings differ."""
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", title).casefold()))
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows as wide as their header, each with its place in the file."""
+
+    header: list[str]
+    rows: Rows
+    places: list[str]
+    source: Source
+
+    @classmethod
+    def below(cls, rows: Rows, top: int, source: Source, unit: str = "row") -> Self:
+        """The filled rows under the header `rows[top]`, without comments or the header again."""
+        width = max(map(len, rows[top:]))
+        header, *body = (row + [""] * (width - len(row)) for row in rows[top:])
+        kept = {
+            f"{unit} {number}": row
+            for number, row in enumerate(body, top + 2)
+            if any(map(str.strip, row)) and row != header
+            if not row[0].startswith("#") or sum(map(is_number, row)) * 2 >= width
+        }
+        return cls([cell_text(title) for title in header], [*kept.values()], [*kept], source)
+
+    def titled(self, pattern: str) -> list[int]:
+        return [c for c, title in enumerate(self.header) if re.fullmatch(pattern, plain(title))]
+
+    def column(self, index: int) -> list[str]:
+        return [cell_text(row[index]) for row in self.rows]
+
+    def optional(self, title: str) -> list[str]:
+        """The cells under a title, which are empty if there is no such column."""
+        found = self.titled(title)
+        return self.column(found[0]) if found else [""] * len(self.rows)
+
+    def samples(self, columns: Sequence[int]) -> Self:
+        """Without units above the numbers and remarks below them."""
+        numeric = [i for i, row in enumerate(self.rows) if any(is_number(row[c]) for c in columns)]
+        first, last = (numeric[0], numeric[-1]) if numeric else (0, -1)
+        kept = [
+            i
+            for i, row in enumerate(self.rows)
+            if first <= i <= last or not _is_remark(row, columns)
+        ]
+        rows, places = [self.rows[i] for i in kept], [self.places[i] for i in kept]
+        return replace(self, rows=rows, places=places)
+
+    def name_column(self, candidates: Sequence[int]) -> int | None:
+        """The column that the options name, else the best titled, else the first with names."""
+        if chosen := self.source.options.get("names"):
+            found = self.titled(re.escape(plain(chosen)))
+            if not found and chosen != "numbers":
+                titles = some((self.header[c] for c in candidates), 20)
+                raise self.source.error(f"no column is titled {chosen!r}; there are {titles}")
+            return found[0] if found else None
+        titled = [c for pattern in NAME_TITLES for c in self.titled(pattern) if c in candidates]
+        filled = (c for c in [*titled, *candidates] if set(self.column(c)) - {"", "-"})
+        return next(filled, None)
+
+    def names(self, column: int | None) -> list[str]:
+        if column is None:
+            if self.source.options.get("names") == "numbers":
+                return [str(number) for number in range(1, len(self.rows) + 1)]
+            if len(self.rows) > 1:
+                raise self.source.question("its samples have no names", "names", "numbers")
+            return [self.source.path.stem] * len(self.rows)
+        names = self.column(column)
+        for name, place in zip(names, self.places, strict=True):
+            if not name or _SPREADSHEET_ERROR.fullmatch(name):
+                lost = f"; a spreadsheet has put {name} in its place" if name else ""
+                raise self.source.error(f"{place} has no name{lost}")
+        return names
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        """(rows, columns), NaN where a cell holds no number."""
+        titled = max(c for c, title in enumerate(self.header) if title) + 1
+        for row, place in zip(self.rows, self.places, strict=True):
+            if titled < len(row) and is_number(row[titled]):
+                raise self.source.error(
+                    f"{place} has more numbers than the header has titles; "
+                    "look for a missing title, or a comma within a name or number"
+                )
+        cells = [row[c] for row in self.rows for c in columns]
+        return parse_numbers(cells, self.source).reshape(len(self.rows), len(columns))
+
+    def without_total(self, columns: Sequence[int]) -> Self:
+        """Without a last row that is called a total, and is one."""
+        if len(self.rows) < 2 or not any(_TOTAL.fullmatch(plain(c)) for c in self.rows[-1]):
+            return self
+        *parts, total = self.numbers(columns)
+        if not np.all(np.isclose(np.sum(parts, axis=0), total, rtol=0.01) | np.isnan(total)):
+            return self
+        return replace(self, rows=self.rows[:-1], places=self.places[:-1])
+
+
+def _is_remark(row: list[str], columns: Sequence[int]) -> bool:
+    """Tell words from a sample that was not measured, which must not go missing unnoticed."""
+    if not all(_NO_VALUE.fullmatch(row[c].strip()) for c in columns):
+        return True
+    words = " ".join(row).split()
+    return (
+        "invalid" not in words
+        and (len(words) > 3 or any(w.endswith(":") for w in words))
+        and (not any(row[c].strip() for c in columns))
+    )

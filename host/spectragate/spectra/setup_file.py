@@ -1,0 +1,49 @@
+"""The file beside a response table that says under which setup it was captured."""
+
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from spectragate.files import StrPath, decode_document, encode_document, write_file
+from spectragate.spectra.grid import Floats
+from spectragate.spectra.lights import Setup
+from spectragate.spectra.source import Source
+from spectragate.spectra.tables import Responses
+
+VERSION = 1
+
+
+class _Document(msgspec.Struct, frozen=True):
+    setup: Setup
+    # One row of the table, the white plate's if it has one. Unlike a checksum, it still fits
+    # after a spreadsheet has saved the table, or samples have been taken out.
+    witness: dict[str, float]
+
+
+def setup_path(responses_path: StrPath) -> Path:
+    return Path(responses_path).with_suffix(".setup.json")
+
+
+def write_setup(responses_path: StrPath, responses: Responses) -> None:
+    path = setup_path(responses_path)
+    if responses.setup == Setup():
+        path.unlink(missing_ok=True)
+        return
+    witness = dict(zip(responses.channels, _witnesses(responses)[0].tolist(), strict=True))
+    write_file(path, encode_document("setup", VERSION, _Document(responses.setup, witness)))
+
+
+def read_setup(responses: Responses, source: Source) -> Setup:
+    path = setup_path(source.path)
+    if "setup" in source.options or not path.exists():
+        return Setup()
+    document = decode_document("setup", VERSION, _Document, path.read_bytes(), path)
+    witness = [document.witness.get(channel, np.nan) for channel in responses.channels]
+    if not np.isclose(_witnesses(responses), witness, rtol=1e-4, atol=1e-9).all(axis=1).any():
+        raise source.question(f"{path} beside it was written for another table", "setup")
+    return document.setup
+
+
+def _witnesses(responses: Responses) -> Floats:
+    return responses.values if responses.white is None else responses.white[None]

@@ -1,0 +1,97 @@
+"""A file to read, with the options that settle what it leaves open: `lab.csv::scale=percent`.
+
+The options travel in the path, so they work wherever a file is named, and for each file apart.
+"""
+
+import math
+import os
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self, TypedDict, cast, get_args
+
+from charset_normalizer import from_bytes
+
+from spectragate.errors import InputError
+from spectragate.files import StrPath
+
+MAX_BYTES = 128 * 2**20
+MAX_CELLS = 10_000_000
+
+Scale = Literal["fraction", "percent"]
+
+
+class Options(TypedDict, total=False):
+    """The answers to what a file can leave open."""
+
+    scale: Scale
+    decimal: Literal["point", "comma"]
+    sheet: str
+    names: str  # the title of the column that holds them, or "numbers" for 1, 2, 3 ...
+    repeats: Literal["number", "mean", "first", "last"]
+    geometry: Literal["d/8", "d/0", "45/0"]
+    specular: Literal["included", "excluded"]
+    uv: Literal["M0", "M1", "M2", "M3", "included", "excluded", "calibrated"]
+    incomplete: Literal["skip"]
+    bands: Literal["fill"]
+    setup: Literal["ignore"]
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    options: Options
+
+    @classmethod
+    def of(cls, path: StrPath, keywords: Options) -> Self:
+        """Part a path from the options that follow it. Keywords overrule those."""
+        name, _, listed = os.fspath(path).partition("::")
+        pairs = (pair.partition("=") for pair in re.split(r",(?=\s*\w+=)", listed) if pair)
+        given = {key.strip(): value for key, _, value in pairs} | keywords
+        known = Options.__annotations__
+        options: dict[str, object] = {}
+        for key, value in given.items():
+            if key not in known:
+                raise InputError(f"{name}: {key!r} is no option; there are {', '.join(known)}")
+            allowed = get_args(known[key])
+            if allowed and value not in allowed:
+                raise InputError(f"{name}: {key} can be {' or '.join(allowed)}, not {value!r}")
+            options[key] = value
+        return cls(Path(name), cast(Options, options))
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def content(self) -> bytes:
+        with self.path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        self.limit(len(content), MAX_BYTES, "bytes")
+        return content
+
+    def text(self, content: bytes) -> str:
+        # However odd a table looks as prose, it is to be decoded: hence the threshold.
+        decoded = from_bytes(
+            content,
+            cp_isolation=["utf_8", "utf_16", "cp1252"],
+            threshold=math.inf,
+            preemptive_behaviour=False,
+        ).best()
+        if decoded is None:
+            raise self.error("it is neither text nor an xlsx workbook; save it as UTF-8 CSV")
+        return str(decoded)
+
+    def limit(self, size: int, most: int, unit: str) -> None:
+        if size > most:
+            raise self.error(f"it holds more than the limit of {most:,} {unit}; split it")
+
+    def error(self, cause: str) -> InputError:
+        return InputError(f"{self}: {cause}")
+
+    def question(self, cause: str, option: str, *answers: str) -> InputError:
+        """An error that shows how to name the file so that the matter is settled."""
+        kept = "".join(f"{key}={value}," for key, value in self.options.items() if key != option)
+        first, *others = answers or get_args(Options.__annotations__[option])
+        example = shlex.quote(f"{self}::{kept}{option}={first}")
+        rest = f", or with {' or '.join(f'{option}={a}' for a in others)}" if others else ""
+        return self.error(f"{cause}. Give the file as {example}{rest}")
