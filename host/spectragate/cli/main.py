@@ -6,15 +6,21 @@ from typing import Annotated
 
 import typer
 
-from spectragate.cli import convert, model, tables
+from spectragate.cli import convert, demo, lights, model, operations, station, tables
 from spectragate.cli.output import console, messages
 from spectragate.errors import SpectragateError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo.demo)
+app.command()(station.init)
+app.command()(station.run)
+app.command()(operations.standardize)
+app.command()(operations.capture)
 app.command()(tables.train)
 app.command()(tables.predict)
 app.command()(tables.compare)
 app.command()(convert.convert)
+app.add_typer(lights.app, name="lights")
 app.add_typer(model.app, name="model")
 
 

@@ -5,19 +5,18 @@ from collections.abc import Callable
 import msgspec
 import numpy as np
 from scipy.optimize import minimize
+from threadpoolctl import threadpool_limits
 
 from spectragate.colorimetry.agreement import CHECK_ILLUMINANTS
 from spectragate.errors import InputError
-from spectragate.lighting.limits import DUTY_BUDGET, brightest, check_budget
+from spectragate.lighting.defaults import DUTY_BUDGET, LONGEST_EXPOSURE_US, WHITE_LEVEL
+from spectragate.lighting.limits import brightest, check_budget
 from spectragate.lighting.objective import Objective
 from spectragate.lighting.survey import Survey
 from spectragate.lighting.trials import Trials
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.lights import Lights, split_channel
 from spectragate.spectra.tables import Responses, Spectra
-
-LONGEST_EXPOSURE_US = 50_000
-WHITE_LEVEL = 0.75  # the share of full scale at which a station exposes its white plate
 
 _STARTS = 12
 _SCOUTING_STEPS = 25
@@ -62,11 +61,14 @@ def design_lights(
     objective = Objective(Trials.of(survey, random), survey.white, survey.noise, limits)
 
     mixtures, expected = np.empty((0, len(survey.leds))), {}
-    for number in range(1, count + 1):
-        mixtures, errors = _one_more(objective, mixtures, random)
-        expected[number] = dict(zip(CHECK_ILLUMINANTS, errors.mean(axis=0).tolist(), strict=True))
-        if progress:
-            progress(number / count)
+    with threadpool_limits(1):  # on matrices this small, BLAS threads only wait for each other
+        for number in range(1, count + 1):
+            mixtures, errors = _one_more(objective, mixtures, random)
+            expected[number] = dict(
+                zip(CHECK_ILLUMINANTS, errors.mean(axis=0).tolist(), strict=True)
+            )
+            if progress:
+                progress(number / count)
 
     duties = brightest(mixtures, duty_budget)
     names = [f"mix{number}" for number in expected]

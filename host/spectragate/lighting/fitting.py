@@ -10,7 +10,8 @@ from scipy.optimize import nnls
 
 from spectragate.colorimetry.lab import OBSERVERS
 from spectragate.errors import InputError
-from spectragate.lighting.limits import DUTY_BUDGET, brightest, check_budget
+from spectragate.lighting.defaults import DUTY_BUDGET
+from spectragate.lighting.limits import brightest, check_budget
 from spectragate.lighting.targets import named_target
 from spectragate.spectra.grid import WAVELENGTHS_NM, Floats
 from spectragate.spectra.lights import Lights

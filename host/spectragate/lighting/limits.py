@@ -6,7 +6,6 @@ from spectragate.errors import InputError
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.lights import DUTY_DECIMALS
 
-DUTY_BUDGET = 4.0  # the sum of a light's duties
 _SMALLEST_BUDGET = 0.01
 
 

@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 from spectragate.errors import InputError, some
 from spectragate.spectra.grid import BANDS, Floats
 from spectragate.spectra.lights import channel_names, split_channel
-from spectragate.spectra.tables import WHITE_ROW, Responses, Spectra
+from spectragate.spectra.tables import Responses, Spectra
 
 FEWEST_SAMPLES = 18  # the coloured patches of the smallest common chart
 
