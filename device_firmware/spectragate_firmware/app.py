@@ -83,6 +83,7 @@ class Firmware:
         self._period_us, self._budget = 1_000_000 // pwm_hz, min(budget, _BUDGET)
         self._line.triggers = Triggers(self._hardware.inputs, source, interval)
         self._line.tracker = MODES[mode](self._hardware, bool(by_encoder), delay, hold)
+        self._line.sequencer.calibrate()
         self._line.attended = True
         self._do_alarm(False)
         return [DONE]

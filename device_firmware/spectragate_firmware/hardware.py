@@ -89,17 +89,25 @@ class Inputs:
 class Hardware:
     def __init__(self) -> None:
         self.leds = Leds()
-        self.camera_trigger = Pin(board.CAMERA_TRIGGER, Pin.OUT, value=0)
+        self._camera_trigger = Pin(board.CAMERA_TRIGGER, Pin.OUT, value=0)
         self.outputs = {name: Output(pin) for name, pin in board.OUTPUTS.items()}
         self.inputs = Inputs()
         self.clock = Odometer(ticks_us())
         self.belt = Odometer(0)
         self._timer = Timer()
 
+    def trigger_camera(self, level: bool) -> int:
+        """Set the trigger line and return the time, with no interrupt between the two."""
+        state = disable_irq()
+        self._camera_trigger.value(level)
+        now: int = ticks_us()
+        enable_irq(state)
+        return now
+
     def make_safe(self) -> None:
         """Dark, rejecting, and with the alarm on."""
         self.leds.off()
-        self.camera_trigger.value(0)
+        self.trigger_camera(False)
         for name, output in self.outputs.items():
             output.set(name == "alarm")
         self.release_outputs()
@@ -115,6 +123,7 @@ class Hardware:
                 mode=Timer.ONE_SHOT, tick_hz=1_000_000, period=longest_us, callback=_wake
             )
             idle()
+            self._timer.deinit()  # or it could go off during an exposure
         self.clock.follow(ticks_us())
         self.belt.follow(self.inputs.encoder)
 

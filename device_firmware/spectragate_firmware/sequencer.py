@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 MOST_STEPS = 24  # a cycle's report must fit in one frame
 _LONGEST_GAP_US = 10_000_000
 _SLICE_US = 500  # while a light is on, the gate is driven this often
-_GUARD_US = 1000  # and not at all this close to a trigger edge
+_LAST_SLEEP_US = 1000  # up to this, a Pico's sleep_us is an exact busy wait
 
 
 class Sequence:
@@ -75,7 +75,13 @@ class Sequencer:
         self._on_lit = on_lit
         self._until: int | None = None  # the end of the camera's readout, or of a paced light
         self._holding = False
+        self._overrun_us = 0
         self.cycle: Cycle | None = None
+
+    def calibrate(self) -> None:
+        """Time the interpreter's own share of a pulse, on pulses that leave the line low."""
+        pulses = [self._pulse(False, _SLICE_US) for _ in range(4)]
+        self._overrun_us = min(ticks_diff(fall, rise) for rise, fall in pulses) - _SLICE_US
 
     def run(self) -> bool:
         """Take the next step if it is due, and say whether it was."""
@@ -108,32 +114,31 @@ class Sequencer:
 
     def _step(self, cycle: Cycle) -> None:
         settle_us, exposure_us, *duties = cycle.sequence.steps[cycle.done]
-        trigger, inputs = self._hardware.camera_trigger, self._hardware.inputs
         self._hardware.leds.light(duties)
         lit = ticks_us()
         self._wait_until(ticks_add(lit, settle_us))
-        encoder = inputs.encoder
+        encoder = self._hardware.inputs.encoder
         if cycle.sequence.paced:
             self._holding, self._until = True, ticks_add(lit, board.LONGEST_ON_US)
             cycle.record(ticks_us(), exposure_us, encoder)
             self._on_lit(cycle.number, cycle.done)
             return
-        # The same two calls make each edge, so that their delays cancel in the width.
-        trigger.value(1)
-        rise = ticks_us()
-        self._wait_until(ticks_add(rise, exposure_us))
-        trigger.value(0)
-        fall = ticks_us()
+        rise, fall = self._pulse(True, exposure_us - self._overrun_us)
         self._end_light(cycle, fall)
         cycle.record(rise, ticks_diff(fall, rise), encoder)
         cycle.done += 1
+
+    def _pulse(self, level: bool, width_us: int) -> tuple[int, int]:
+        rise = self._hardware.trigger_camera(level)
+        self._wait_until(ticks_add(rise, width_us))
+        return rise, self._hardware.trigger_camera(False)
 
     def _end_light(self, cycle: Cycle, now: int) -> None:
         self._hardware.leds.off()
         self._holding, self._until = False, ticks_add(now, cycle.sequence.gap_us)
 
     def _wait_until(self, deadline: int) -> None:
-        while ticks_diff(deadline, ticks_us()) > _GUARD_US + _SLICE_US:
+        while ticks_diff(deadline, ticks_us()) > _LAST_SLEEP_US:
             self._meanwhile()
             sleep_us(_SLICE_US)
         sleep_us(max(0, ticks_diff(deadline, ticks_us())))

@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from spectragate.cli import convert, demo, lights, model, operations, station, tables
+from spectragate.cli import (
+    convert,
+    demo,
+    firmware,
+    installing,
+    lights,
+    model,
+    operations,
+    station,
+    tables,
+)
 from spectragate.cli.output import console, messages
 from spectragate.errors import SpectragateError
 
@@ -21,7 +31,10 @@ app.command()(tables.predict)
 app.command()(tables.compare)
 app.command()(convert.convert)
 app.add_typer(lights.app, name="lights")
+model.app.command()(installing.install)
+model.app.command()(installing.export)
 app.add_typer(model.app, name="model")
+app.add_typer(firmware.app, name="firmware")
 
 
 def _show_version(asked: bool) -> None:

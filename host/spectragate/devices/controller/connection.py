@@ -17,14 +17,14 @@ from spectragate_link.frames import Decoder
 SILENCE_S = 5.0
 _HEARTBEAT_S = 0.25
 _POLL_S = 0.05
-_PORT_ERRORS = (OSError, termios.error)  # SerialException is an OSError; termios.error is not
+PORT_ERRORS = (OSError, termios.error)  # SerialException is an OSError; termios.error is not
 
 
 def open_port(path: str) -> serial.Serial:
     try:
         # USB ignores the rate, except that 1200 baud restarts a Pico into its boot loader.
         return serial.Serial(path, 115200, timeout=_POLL_S, write_timeout=SILENCE_S, exclusive=True)
-    except _PORT_ERRORS as error:
+    except PORT_ERRORS as error:
         raise DeviceError(
             f"cannot open the controller at {path}: check the cable, that this user may use the "
             f"port, and that no other program has it ({error})"
@@ -81,7 +81,8 @@ class Connection:
             self._transmit(0)  # unacknowledged, the last reports would go to the next session too
         self._end("is closed")
         self._port.cancel_read()
-        self._thread.join()
+        if threading.current_thread() is not self._thread:
+            self._thread.join()
         with self._sending:
             self._port.close()
 
@@ -93,7 +94,7 @@ class Connection:
             if self._ended is None and (data := self._channel.transmit(elapsed_us)):
                 try:
                     self._port.write(data)
-                except _PORT_ERRORS as error:
+                except PORT_ERRORS as error:
                     self._end(f"was disconnected: check its cable ({error})")
 
     def _run(self) -> None:
@@ -129,7 +130,7 @@ class Connection:
     def _read(self) -> bytes:
         try:
             return self._port.read(self._port.in_waiting or 1)
-        except _PORT_ERRORS as error:
+        except PORT_ERRORS as error:
             self._end(f"was disconnected: check its cable ({error})")
             return b""
 

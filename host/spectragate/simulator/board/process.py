@@ -26,7 +26,7 @@ class SimulatedBoard:
 
     `interpreter` is the path of micropython, or None for this CPython. `on_exposure` and
     `on_change` are called in order on one thread, and the board's clock waits for them if they
-    fall behind. Its ticks first wrap `wrap_after_us` after power-on, so that every run meets a wrap.
+    fall behind. Its ticks first wrap `wrap_after_us` after power-on, so that every run has a wrap.
     """
 
     def __init__(
@@ -93,6 +93,10 @@ class SimulatedBoard:
         """Stop taking the board's output, as a host does that no longer reads."""
         self._ask(f"stall {stalled:d}")
 
+    def slow_interpreter(self, reading_us: int) -> None:
+        """Make each reading of the clock take this long, as all code does on a real board."""
+        self._ask(f"slow {reading_us}")
+
     def raise_in_firmware(self) -> None:
         """Make the firmware's current sleep end in an exception."""
         self._ask("fault")
@@ -146,7 +150,7 @@ class SimulatedBoard:
             "import sys; sys.path.insert(0, sys.argv[1]); sys.path.insert(0, sys.argv[2]); "
             "from pico.boot import boot; boot(*[int(value) for value in sys.argv[3:]])"
         )
-        wrap_us = self._time_us + self._wrap_after_us
+        wrap_us = self.wrap_us = self._time_us + self._wrap_after_us
         arguments = [Path(__file__).parent, self.flash, cable, report_to, self._time_us, wrap_us]
         child = subprocess.Popen(
             [*self._python, "-c", program, *map(str, arguments)],

@@ -18,4 +18,5 @@ def boot(cable: int, reports: int, now_us: int, wrap_us: int) -> None:
             sys.modules.pop("main", None)
             world.usb.received = world.usb.unsent = b""
         else:
+            world.sleep(1)  # which reports the pins
             return  # to the REPL, which is not simulated

@@ -65,6 +65,9 @@ class Timer:
     def init(self, mode: int, tick_hz: int, period: int, callback: object) -> None:
         _world.timer_us = _world.now_us + period * 1_000_000 // tick_hz
 
+    def deinit(self) -> None:
+        _world.timer_us = 0
+
 
 class Poll:
     def register(self, stream: object, events: int) -> None:
@@ -109,7 +112,7 @@ def modules(world: World, wrap_us: int) -> dict[str, Module]:
         "sys": Module(stdin=world.usb, stdout=world.usb),
         "time": Module(
             sleep_us=world.sleep,
-            ticks_us=lambda: (world.now_us - wrap_us) % _TICKS_PERIOD,
+            ticks_us=lambda: (world.read_clock() - wrap_us) % _TICKS_PERIOD,
             ticks_add=lambda ticks, delta: (ticks + delta) % _TICKS_PERIOD,
             ticks_diff=_ticks_diff,
         ),

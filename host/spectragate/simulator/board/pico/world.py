@@ -34,7 +34,7 @@ class World:
     def __init__(self, usb: Usb, reports: int, now_us: int) -> None:
         self.usb = usb
         self.now_us = now_us
-        self.timer_us = _NEVER
+        self.timer_us = 0
         self.levels: dict[int, int] = {}
         self.interrupts: dict[int, Callable[[int], None]] = {}
         self._orders = open(0, "rb", 0)  # noqa: SIM115 (open for as long as the process)
@@ -46,7 +46,8 @@ class World:
         self._unreported: list[str] = []
         self._real_ahead_us = _real_ns() // 1000 - now_us
         self._asked_us = self._leased_us = now_us
-        self._sensor_edges: list[tuple[int, int]] = []
+        self._reading_us = 0
+        self._arrivals_us: list[int] = []
         self._quarter = 0  # the belt's position, in edges of either encoder line
         self._speed = self._speed_since_us = self._quarters_since = 0
 
@@ -54,6 +55,10 @@ class World:
         counts = (self._quarter + 1) // 2
         fields = [kind, self.now_us, counts] + list(values)
         self._unreported.append(" ".join([str(field) for field in fields]) + "\n")
+
+    def read_clock(self) -> int:
+        self.now_us += self._reading_us
+        return self.now_us
 
     def sleep(self, duration_us: int) -> None:
         until_us = self.now_us + duration_us
@@ -91,7 +96,7 @@ class World:
         return self._make_edges() or disturbed
 
     def _next_edge_us(self) -> int:
-        return min(self._sensor_edges[0][0] if self._sensor_edges else _NEVER, self._encoder_us())
+        return min(self._arrivals_us[0] if self._arrivals_us else _NEVER, self._encoder_us())
 
     def _encoder_us(self) -> int:
         if not self._speed:
@@ -100,8 +105,9 @@ class World:
 
     def _make_edges(self) -> bool:
         interrupted = False
-        while self._sensor_edges and self._sensor_edges[0][0] <= self.now_us:
-            interrupted |= self._drive(board.PART_SENSOR, self._sensor_edges.pop(0)[1])
+        while self._arrivals_us and self._arrivals_us[0] <= self.now_us:
+            self._arrivals_us.pop(0)
+            interrupted |= self._drive(board.PART_SENSOR, 1) | self._drive(board.PART_SENSOR, 0)
         while self._encoder_us() <= self.now_us:
             self._quarters_since += 1
             self._quarter += 1 if self._speed > 0 else -1
@@ -131,16 +137,14 @@ class World:
             raise fault
 
     def _do_lease(self, time_us: int) -> None:
-        self._leased_us = time_us
+        self._leased_us = max(self._leased_us, time_us)
 
     def _do_nothing(self) -> None:
         """The answer carries the time."""
 
     def _do_sensor(self, count: int, every_us: int) -> None:
-        for index in range(count):
-            rise_us = self.now_us + index * every_us
-            self._sensor_edges += [(rise_us, 1), (rise_us + 1, 0)]
-        self._sensor_edges.sort()
+        self._arrivals_us += [self.now_us + index * every_us for index in range(count)]
+        self._arrivals_us.sort()
         self._make_edges()
 
     def _do_encoder(self, counts_per_s: int) -> None:
@@ -153,6 +157,9 @@ class World:
 
     def _do_stall(self, stalled: int) -> None:
         self.usb.stalled = bool(stalled)
+
+    def _do_slow(self, reading_us: int) -> None:
+        self._reading_us = reading_us
 
     def _do_reboot(self) -> BaseException:
         return Reset()
