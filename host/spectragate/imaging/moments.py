@@ -5,19 +5,29 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numpy.typing import NDArray
 
 from spectragate.imaging.pixels import PixelFormat, Pixels
-from spectragate.imaging.rows import SPARE, FrameTable, Ints, prefetch_row, read_row
+from spectragate.imaging.rows import (
+    SCRATCH_ROW,
+    SPAN,
+    FrameTable,
+    Ints,
+    Singles,
+    prefetch_row,
+    read_row,
+    workspace,
+)
 from spectragate.imaging.threads import share_out
 from spectragate.spectra.grid import Floats
 
-_SPAN = 256  # columns summed at a time; their totals stay in the first-level cache
-_AHEAD = 8  # rows fetched ahead of the one being summed
+_BAND = 248  # rows summed at a time: so few keep a float32's sums and counts exact
+_AHEAD = 16  # rows fetched ahead of those being summed
+_FEWEST_FOR_FOURS = 16
 # Where each running total of a column starts in one array, which tells the compiler they are apart.
-_CEILING, _PIVOT, _SUM, _SQUARES, _STEPS, _ODD = (_SPAN * place for place in range(6))
-_ROWS = 254  # summed at a time: 127 of each parity keep a float32's sums and counts exact
+_CEILING, _PIVOT, _SUM, _SQUARES, _STEPS, _ODD, _END = (SPAN * place for place in range(7))
 _ZERO = 128  # `_ODD` counts pixels left out in ones, and pixels at zero in these
+
+Strip = tuple[int, int, int, int, int]  # frame, x, width, first row, count of every second row
 
 
 class Moments(NamedTuple):
@@ -25,7 +35,7 @@ class Moments(NamedTuple):
 
     count: Floats
     mean: Floats
-    variance: Floats
+    variance: Floats  # exact in small boxes; in others, what varies within 8 rows is sampled
     noise_variance: Floats  # half the mean squared step between neighbours of one colour
     left_out: Floats  # how many reached the ceiling
     zeros: Floats  # how many read zero
@@ -48,25 +58,21 @@ def moments(
     totals = np.zeros((len(Moments._fields), len(boxes), shape[2]))
 
     def work(start: int, stop: int) -> None:
-        columns = np.empty(_ODD + _SPAN, np.float32)
-        scratch = np.empty(2 * (_SPAN + SPARE), np.uint16)
-        _sum_boxes(
-            table.rows, boxes, limits, sites, start, stop, columns, scratch.ctypes.data, totals
-        )
+        _sum_boxes(table.rows, boxes, limits, sites, start, stop, *workspace(_END), totals)
 
     share_out(work, len(boxes), int(boxes[:, 2] @ boxes[:, 3]))
     return Moments(*totals.reshape(-1, *shape))
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nnan", "nsz"})
+@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
 def _sum_boxes(
     frames: Ints,
     boxes: Ints,
-    ceilings: NDArray[np.float32],
+    ceilings: Singles,
     sites: Ints,
     start: int,
     stop: int,
-    columns: NDArray[np.float32],
+    columns: Singles,
     scratch: int,
     totals: Floats,
 ) -> None:
@@ -74,16 +80,24 @@ def _sum_boxes(
         frame, region = divmod(box, ceilings.shape[1])
         left, top = boxes[box, 0], boxes[box, 1]
         right, bottom = left + boxes[box, 2], top + boxes[box, 3]
-        for x in range(left, right, _SPAN):
-            width = min(_SPAN, right - x)
-            for band in range(top, bottom, _ROWS):
-                end = min(band + _ROWS, bottom)
-                for y in range(band, min(band + 2, end)):
-                    even, odd = sites[y & 1, x & 1], sites[y & 1, ~x & 1]
-                    limits = ceilings[frame, region, even], ceilings[frame, region, odd]
-                    _sum_columns(frames, frame, x, width, y, end, limits, columns, scratch)
-                    _add_columns(columns, 0, width, (end - y + 1) // 2, totals, box, even)
-                    _add_columns(columns, 1, width, (end - y + 1) // 2, totals, box, odd)
+        for x in range(left, right, SPAN):
+            width = min(SPAN, right - x)
+            for first in range(top, min(top + 2, bottom)):
+                even, odd = sites[first & 1, x & 1], sites[first & 1, ~x & 1]
+                limits = ceilings[frame, region, even], ceilings[frame, region, odd]
+                y = first
+                while y < bottom:
+                    rows = (min(_BAND, bottom - y) + 1) // 2
+                    fours = frame, x, width, y, rows & -4
+                    if rows >= _FEWEST_FOR_FOURS and _sum_fours(
+                        frames, fours, min(limits), columns, scratch
+                    ):
+                        rows &= -4
+                    else:
+                        _sum_each(frames, (frame, x, width, y, rows), limits, columns, scratch)
+                    for parity, colour in enumerate((even, odd)):
+                        _add_columns(columns, parity, width, rows, totals, box, colour)
+                    y += 2 * rows
         for colour in range(totals.shape[2]):
             count = max(totals[0, box, colour], 1.0)
             mean = totals[1, box, colour] / count
@@ -92,29 +106,50 @@ def _sum_boxes(
             totals[3, box, colour] /= 2 * count
 
 
-@njit(inline="always")
-def _sum_columns(
-    frames: Ints,
-    frame: int,
-    x: int,
-    width: int,
-    top: int,
-    bottom: int,
-    ceilings: tuple[float, float],
-    columns: NDArray[np.float32],
-    scratch: int,
+@njit(fastmath=True)
+def _sum_fours(frames: Ints, strip: Strip, ceiling: float, columns: Singles, scratch: int) -> bool:
+    """Total the columns four rows at a time, as fast as memory; stop at a zero or the ceiling."""
+    frame, x, width, top, rows = strip
+    highest = np.uint16(max(ceiling, 1) - 1)
+    _restart(columns, read_row(frames, frame, top, x, width, scratch))
+    for y in range(top, top + 2 * rows, 8):
+        for ahead in range(y + _AHEAD, y + _AHEAD + 8, 2):
+            past = ahead >= top + 2 * rows  # then the rows of the other colours come next
+            prefetch_row(frames, frame, ahead - past * (2 * rows - 1), x, width)
+        a = read_row(frames, frame, y, x, width, scratch)
+        b = read_row(frames, frame, y + 2, x, width, scratch + SCRATCH_ROW)
+        c = read_row(frames, frame, y + 4, x, width, scratch + 2 * SCRATCH_ROW)
+        d = read_row(frames, frame, y + 6, x, width, scratch + 3 * SCRATCH_ROW)
+        odd = False
+        for i in range(width):
+            odd |= (min(a[i], b[i], c[i], d[i]) == 0) | (max(a[i], b[i], c[i], d[i]) > highest)
+            four = np.float32(np.int32(a[i] + b[i] + c[i] + d[i]))
+            offset = four - np.float32(4) * columns[_PIVOT + i]
+            step = np.float32(b[i]) - np.float32(c[i])
+            columns[_SUM + i] += offset
+            # The squares of four pixels: those of their mean, and three times the noise.
+            columns[_SQUARES + i] += np.float32(1 / 4) * offset**2 + np.float32(3 / 2) * step**2
+            columns[_STEPS + i] += np.float32(4 - 4 / rows) * step**2
+        if odd:
+            return False
+    return True
+
+
+@njit(fastmath=True)
+def _sum_each(
+    frames: Ints, strip: Strip, ceilings: tuple[float, float], columns: Singles, scratch: int
 ) -> None:
-    """Total every second row, column by column, so that the loop needs no shuffles."""
+    """Total the columns pixel by pixel, leaving out what reaches its ceiling."""
+    frame, x, width, top, rows = strip
     nothing = np.float32(0)
     above = read_row(frames, frame, top, x, width, scratch)
+    _restart(columns, above)
     for i in range(width):
         columns[_CEILING + i] = ceilings[1] if i & 1 else ceilings[0]
-        columns[_PIVOT + i] = above[i]  # squares are taken about it, to keep their precision
-        columns[_SUM + i] = columns[_SQUARES + i] = columns[_STEPS + i] = columns[_ODD + i] = 0
-    for y in range(top, bottom, 2):
-        ahead = y + 2 * _AHEAD
-        prefetch_row(frames, frame, ahead if ahead < bottom else ahead - bottom + top | 1, x, width)
-        row = read_row(frames, frame, y, x, width, scratch + (y - top & 2) * (_SPAN + SPARE))
+    for number in range(rows):
+        y = top + 2 * number
+        prefetch_row(frames, frame, y + _AHEAD, x, width)
+        row = read_row(frames, frame, y, x, width, scratch + (number & 1) * SCRATCH_ROW)
         for i in range(width):
             code, before, ceiling = np.float32(row[i]), np.float32(above[i]), columns[_CEILING + i]
             kept = code < ceiling
@@ -127,33 +162,31 @@ def _sum_columns(
         above = row
 
 
-@njit(error_model="numpy", fastmath={"contract", "reassoc"})
+@njit(inline="always")
+def _restart(columns: Singles, first_row: Pixels) -> None:
+    for i in range(len(first_row)):
+        columns[_PIVOT + i] = first_row[i]  # sums are taken about it, to keep their precision
+        columns[_SUM + i] = columns[_SQUARES + i] = columns[_STEPS + i] = columns[_ODD + i] = 0
+
+
+@njit(error_model="numpy", fastmath=True)
 def _add_columns(
-    columns: NDArray[np.float32],
-    parity: int,
-    width: int,
-    rows: int,
-    totals: Floats,
-    box: int,
-    colour: int,
+    columns: Singles, parity: int, width: int, rows: int, totals: Floats, box: int, colour: int
 ) -> None:
     """Add the even or the odd columns to their colour's totals."""
-    total = squares = steps = 0.0
-    left_out = zeros = 0
-    count = (width - parity + 1) // 2
-    for pair in range(count):
-        i = 2 * pair + (parity & 1)
-        odd = np.int32(columns[_ODD + i])
+    count = total = squares = steps = zeros = 0.0
+    for i in range(width):
+        own, odd = np.float64(i & 1 == parity), np.int32(columns[_ODD + i])
         pivot, offsets = np.float64(columns[_PIVOT + i]), np.float64(columns[_SUM + i])
-        pivots = pivot * (rows - odd % _ZERO)
-        total += pivots + offsets
-        squares += columns[_SQUARES + i] + pivot * (pivots + 2 * offsets)
-        steps += columns[_STEPS + i]
-        left_out += odd % _ZERO
-        zeros += odd // _ZERO
-    totals[0, box, colour] += count * rows - left_out
+        kept = rows - odd % _ZERO
+        count += own * kept
+        total += own * (pivot * kept + offsets)
+        squares += own * (columns[_SQUARES + i] + pivot * (pivot * kept + 2 * offsets))
+        steps += own * columns[_STEPS + i]
+        zeros += own * (odd // _ZERO)
+    totals[0, box, colour] += count
     totals[1, box, colour] += total
     totals[2, box, colour] += squares
     totals[3, box, colour] += steps * rows / max(rows - 1, 1)
-    totals[4, box, colour] += left_out
+    totals[4, box, colour] += (width - parity + 1) // 2 * rows - count
     totals[5, box, colour] += zeros

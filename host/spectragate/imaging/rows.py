@@ -17,11 +17,13 @@ from spectragate.imaging.pixels import PACKINGS, PixelFormat, Pixels
 
 Ints = NDArray[np.int64]
 Codes = NDArray[np.uint16]
+Singles = NDArray[np.float32]
 
 _WORDS, _BYTES = -2, -1  # layouts; a packed one is its place in PACKINGS
 _FIRST, _SECOND, _THIRD, _FOURTH = PACKINGS.values()
-SPARE = 8  # a scratch row is this much longer than what is read: groups are unpacked whole
 _CACHE_LINE = 64
+SPAN = 512  # the most pixels read at a time, so that a kernel's work stays in the first-level cache
+SCRATCH_ROW = 2 * SPAN + _CACHE_LINE  # in bytes, with room to unpack whole groups at both ends
 
 
 class FrameTable:
@@ -41,6 +43,17 @@ class FrameTable:
         self.rows: Ints = np.array(
             [(frame.ctypes.data, frame.strides[0], layout, bits) for frame in self._frames]
         )
+
+
+def workspace(floats: int) -> tuple[Singles, int]:
+    """Floats that start on a cache line, and the address of four scratch rows that they keep alive.
+
+    Wide loads and stores take twice as long across two lines.
+    """
+    memory = np.empty(floats + SCRATCH_ROW + _CACHE_LINE, np.float32)
+    address = memory.ctypes.data
+    skipped = -address % _CACHE_LINE
+    return memory[skipped // 4 :][:floats], address + skipped + 4 * floats
 
 
 @intrinsic
