@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
-from spectragate.colorimetry.agreement import agreement, colour_errors
+from spectragate.colorimetry.agreement import agreement
 from spectragate.errors import InputError
 from spectragate.models import closed_form
 from spectragate.models.checks import MIN_SAMPLES, check_training_set
@@ -13,6 +14,7 @@ from spectragate.models.kernel import fit_kernel
 from spectragate.models.matching import canonical_order, under_lights
 from spectragate.models.model import Model, Training
 from spectragate.models.reconstruction import Reconstruction
+from spectragate.models.swarm import polynomial_swarm, swarm
 from spectragate.models.uncertainty import fit_error_model
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.lights import Lights
@@ -20,6 +22,7 @@ from spectragate.spectra.tables import Responses, Spectra
 
 Fit = Callable[[Floats, Floats], Reconstruction]
 
+FOLDS = 5
 DEFAULT = "kernel"
 CLOSED_FORMS: dict[str, Fit] = {
     "least-squares": closed_form.least_squares,
@@ -30,7 +33,12 @@ CLOSED_FORMS: dict[str, Fit] = {
     "nonlin": closed_form.polynomial,
     "wt-nonlin": closed_form.weighted_polynomial,
 }
-SWARMS: dict[str, Callable[..., Reconstruction]] = {}
+SWARMS: dict[str, Callable[..., Reconstruction]] = {
+    "pso": partial(swarm, rule="pso"),
+    "bbpso": partial(swarm, rule="bbpso"),
+    "gcbbpso": partial(swarm, rule="gcbbpso"),
+    "gcbbpso-nonlin": polynomial_swarm,
+}
 METHODS = (DEFAULT, *CLOSED_FORMS, *SWARMS)
 
 
@@ -54,16 +62,13 @@ def train(
 
     values = responses.values[:, canonical_order(responses.channels)]
     reflectance = reference.reflectance
-    count = 5 if method in SWARMS else 10
-    # Repeated captures of one sample share a fold, or they would vouch for each other.
-    _, sample = np.unique(reflectance, axis=0, return_inverse=True)
-    folds = np.random.default_rng(seed).permutation(sample.max() + 1)[sample] % count
+    folds = _folds(reflectance, seed)
     held_out = np.empty_like(reflectance)
-    for fold in range(count):
+    for fold in range(FOLDS):
         out = folds == fold
         held_out[out] = fit(values[~out], reflectance[~out]).apply(values[out])
         if progress:
-            progress((fold + 1) / (count + 1))
+            progress((fold + 1) / (FOLDS + 1))
     return Model(
         responses.channels,
         responses.setup,
@@ -71,7 +76,7 @@ def train(
         reference.conditions,
         Training(method, seed, len(values), agreement(held_out, reflectance)),
         fit(values, reflectance),
-        fit_error_model(values, folds, held_out, colour_errors(held_out, reflectance)),
+        fit_error_model(values, reflectance, folds, held_out),
     )
 
 
@@ -82,3 +87,9 @@ def fitter(method: str, seed: int = 0) -> Fit:
     if method in SWARMS:
         return partial(SWARMS[method], seed=seed)
     return CLOSED_FORMS.get(method, fit_kernel)
+
+
+def _folds(reflectance: Floats, seed: int) -> NDArray[np.int64]:
+    """Repeated captures of one sample share a fold, or they would vouch for each other."""
+    spectra, sample = np.unique(reflectance, axis=0, return_inverse=True)
+    return np.random.default_rng(seed).permutation(len(spectra))[sample] % FOLDS

@@ -3,58 +3,64 @@
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import bdtrik
 
-from spectragate.colorimetry.lab import to_lab
+from spectragate.colorimetry.agreement import colour_errors
+from spectragate.colorimetry.lab import relative_to_lab, relative_weights
 from spectragate.models.arrays import expect_shape
 from spectragate.spectra.grid import Floats
 
 COVERAGE = 0.9
 
-_UNFAMILIAR = 3.0  # times the distance within which 95% of held-out training samples lie
+_CONFIDENCE = 0.8  # that the coverage is reached, though only so many errors were seen
+_UNFAMILIAR = 4.0
 _NOISE_FLOOR = 0.005  # of a channel's typical value: a difference below it is never novel
-_TRAITS = 3
-_SHRINKAGE = 10  # samples' worth of belief that no trait matters
+_PRIOR_SLOPES = np.array([1.0, 0.5])  # error follows sensitivity, as if it were constant in XYZ
+_PRIOR_SAMPLES = 100
+_NUDGE = 1e-4  # in X/Xn, Y/Yn, Z/Zn: small enough for CIELAB to be linear
 
 
 class ErrorModel(msgspec.Struct, frozen=True, eq=False):
-    """log(bound) is linear in a sample's lightness, chroma and novelty."""
+    """log(bound) is linear in a colour's log sensitivity to the model's errors, and its novelty."""
 
     centre: Floats
-    whitening: Floats  # scaled so that 95% of samples like the training set have a novelty below 1
+    whitening: Floats  # scaled so that 95% of held-out training samples have a novelty below 1
+    error_axes: Floats  # (3, 3): the principal directions of the errors in relative XYZ
     slopes: Floats
     intercept: float
 
     def check(self, channels: int) -> None:
         expect_shape(self.centre, channels)
         expect_shape(self.whitening, channels, channels)
-        expect_shape(self.slopes, _TRAITS)
+        expect_shape(self.error_axes, 3, 3)
+        expect_shape(self.slopes, len(_PRIOR_SLOPES))
 
     def assess(self, values: Floats, reflectance: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         """The bound on CIEDE2000 under D65, and whether each response is unfamiliar."""
-        whitened = (values - self.centre) @ self.whitening
-        novelty = np.sqrt(np.vecdot(whitened, whitened))
-        bound = np.exp(_traits(reflectance, novelty) @ self.slopes + self.intercept)
-        return bound * _extrapolation(novelty), novelty > _UNFAMILIAR
+        novelty = _distance(values, self.centre, self.whitening)
+        traits = _traits(reflectance, self.error_axes, novelty)
+        bound = np.exp(traits @ self.slopes + self.intercept) * _extrapolation(novelty)
+        return bound, novelty > _UNFAMILIAR
 
 
 def fit_error_model(
-    values: Floats, folds: NDArray[np.int64], held_out: Floats, errors: Floats
+    values: Floats, reflectance: Floats, folds: NDArray[np.int64], held_out: Floats
 ) -> ErrorModel:
-    """From each training sample's prediction and error while its fold was held out."""
+    """`held_out` is each training sample's prediction by a fit to the other folds."""
     distances = np.empty(len(values))
     for fold in np.unique(folds):
-        centre, whitening = _whiten(values[folds != fold])
-        whitened = (values[folds == fold] - centre) @ whitening
-        distances[folds == fold] = np.linalg.norm(whitened, axis=1)
+        distances[folds == fold] = _distance(values[folds == fold], *_whiten(values[folds != fold]))
     usual = np.quantile(distances, 0.95)
     novelty = distances / usual
-    traits = _traits(held_out, novelty)
-    logs = np.log(errors / _extrapolation(novelty) + 1e-6)
+    axes = _error_axes(held_out - reflectance)
+    traits = _traits(held_out, axes, novelty)
+    logs = np.log(colour_errors(held_out, reflectance) / _extrapolation(novelty) + 1e-6)
     slopes = _slopes(traits, logs)
-    # The k-th smallest of n errors exceeds a further one with probability k / (n + 1).
-    intercept = np.quantile(logs - traits @ slopes, COVERAGE, method="weibull")
+    # Wilks' tolerance limit: a binomial number of the errors lie below the true quantile.
+    rank = min(int(np.ceil(bdtrik(_CONFIDENCE, len(logs), COVERAGE))), len(logs) - 1)
+    intercept = np.sort(logs - traits @ slopes)[rank]
     centre, whitening = _whiten(values)
-    return ErrorModel(centre, whitening / usual, slopes, float(intercept))
+    return ErrorModel(centre, whitening / usual, axes, slopes, float(intercept))
 
 
 def _whiten(values: Floats) -> tuple[Floats, Floats]:
@@ -65,11 +71,27 @@ def _whiten(values: Floats) -> tuple[Floats, Floats]:
     return centre, axes / np.sqrt(variances + _NOISE_FLOOR**2) / typical[:, None]
 
 
-def _traits(reflectance: Floats, novelty: Floats) -> Floats:
-    """Each is held to the range of real samples, past which `_extrapolation` takes over."""
-    lightness, a, b = to_lab(reflectance).T
-    traits = np.column_stack([lightness / 100, np.sqrt(np.hypot(a, b) / 100), novelty])
-    return np.clip(traits, 0, 1)
+def _distance(values: Floats, centre: Floats, whitening: Floats) -> Floats:
+    whitened = (values - centre) @ whitening
+    return np.asarray(np.sqrt(np.vecdot(whitened, whitened)))
+
+
+def _error_axes(residuals: Floats) -> Floats:
+    """Only directions count, so that one bad sample cannot set them."""
+    errors = residuals @ relative_weights()
+    errors /= np.linalg.norm(errors, axis=1, keepdims=True) + 1e-30
+    _, spread, axes = np.linalg.svd(errors / np.sqrt(len(errors)), full_matrices=False)
+    return np.asarray(_NUDGE * spread[:, None] * axes)
+
+
+def _traits(reflectance: Floats, error_axes: Floats, novelty: Floats) -> Floats:
+    relative = np.clip(reflectance @ relative_weights(), 0, 2)
+    lab = relative_to_lab(relative)
+    squares = ((relative_to_lab(relative + error_axes[:, None]) - lab) ** 2).sum(axis=0)
+    # CIEDE2000 forgives saturated colours more, in chroma and in hue.
+    forgiveness = 1 + 0.03 * np.hypot(lab[:, 1], lab[:, 2])
+    sensitivity = np.sqrt(squares[:, 0] + (squares[:, 1] + squares[:, 2]) / forgiveness**2)
+    return np.column_stack([np.log(sensitivity + 1e-12), np.minimum(novelty, 1)])
 
 
 def _extrapolation(novelty: Floats) -> Floats:
@@ -79,7 +101,6 @@ def _extrapolation(novelty: Floats) -> Floats:
 
 def _slopes(traits: Floats, logs: Floats) -> Floats:
     centred = traits - traits.mean(axis=0)
-    gram = centred.T @ centred + np.diag(_SHRINKAGE * centred.var(axis=0) + 1e-9)
-    slopes = np.linalg.solve(gram, centred.T @ logs)
-    slopes[-1] = max(slopes[-1], 0)  # novelty never earns a narrower bound
-    return np.asarray(slopes, float)
+    gram = centred.T @ centred + np.diag(_PRIOR_SAMPLES * centred.var(axis=0) + 1e-9)
+    slopes = _PRIOR_SLOPES + np.linalg.solve(gram, centred.T @ (logs - centred @ _PRIOR_SLOPES))
+    return np.asarray(np.maximum(slopes, 0))  # neither trait ever earns a narrower bound
