@@ -1,0 +1,50 @@
+"""Where a station's devices come from: the wires, or the simulator."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Protocol
+
+from spectragate.devices.camera.genicam import GenicamCamera
+from spectragate.devices.camera.interface import Camera, CameraSettings, FrameSink
+from spectragate.devices.controller.driver import Controller
+from spectragate.devices.controller.events import Cycle, EventSink
+from spectragate.devices.controller.settings import ControllerSettings
+
+PLATE = "@plate"
+CHART = "@chart"
+
+
+class Hardware(Protocol):
+    @property
+    def simulated(self) -> bool: ...
+
+    def open_camera(self, deliver: FrameSink) -> Camera: ...
+
+    def open_controller(self, deliver: EventSink) -> Controller: ...
+
+    def presenting(self, subject: str) -> AbstractContextManager[object]:
+        """While this lasts, `PLATE`, `CHART` or the sample of that name is meant to be in view."""
+
+    def part_id(self, cycle: Cycle) -> str | None:
+        """The id of a cycle's part, where the line itself knows it."""
+
+
+@dataclass(frozen=True)
+class WiredHardware:
+    """A GenICam camera, a controller on a serial port, and a person who lays things in view."""
+
+    camera: CameraSettings
+    controller: ControllerSettings
+    simulated: bool = False
+
+    def open_camera(self, deliver: FrameSink) -> Camera:
+        return GenicamCamera(self.camera, deliver)
+
+    def open_controller(self, deliver: EventSink) -> Controller:
+        return Controller(self.controller, deliver)
+
+    def presenting(self, subject: str) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def part_id(self, cycle: Cycle) -> str | None:
+        return None

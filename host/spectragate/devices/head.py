@@ -1,0 +1,299 @@
+"""The camera and the controller as one instrument: lights in, paired frames out."""
+
+import math
+import queue
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self, TypedDict
+
+from spectragate.devices.camera.interface import Camera, Frame
+from spectragate.devices.controller.driver import Controller
+from spectragate.devices.controller.events import (
+    ControllerEvent,
+    Cycle,
+    Gated,
+    Lit,
+    Missed,
+    Recipe,
+    Started,
+)
+from spectragate.devices.controller.settings import ControllerSettings
+from spectragate.devices.hardware import Hardware
+from spectragate.devices.pairing import Pairer, Pairing
+from spectragate.errors import DeviceError
+from spectragate.imaging.pixels import Pixels
+from spectragate.spectra.lights import Lights
+
+Device = Literal["camera", "controller"]
+
+_BUSY_POLL_S = 0.005  # while a cycle is undecided, time alone can decide it
+_LONGEST_CYCLE_S = 60
+_QUIET_S = 0.03  # beyond the readout: how long a frame too many would take to show
+
+
+class LitFrames(TypedDict):
+    """A cycle as a `Photometer` and a `Meter` take it."""
+
+    frames: list[Pixels]
+    exposures_us: tuple[float, ...]
+    ambient: Pixels
+    ambient_us: float
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One cycle's frames, the ambient one first, on loan for a `with` block; or its fault."""
+
+    cycle: Cycle
+    frames: tuple[Frame, ...]
+    exposures_us: tuple[float, ...]
+    fault: str | None
+
+    @property
+    def pixels(self) -> list[Pixels]:
+        return [frame.pixels for frame in self.frames if frame.pixels is not None]
+
+    @property
+    def lit(self) -> LitFrames:
+        (ambient, *frames), times_us = self.pixels, self.exposures_us
+        return LitFrames(
+            frames=frames, exposures_us=times_us[1:], ambient=ambient, ambient_us=times_us[0]
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for frame in self.frames:
+            frame.release()
+
+
+@dataclass(frozen=True)
+class Lost:
+    """A device is gone. `Head.connect` opens it anew."""
+
+    device: Device
+    error: DeviceError
+
+
+News = Shot | Missed | Gated | Lost
+_Arrival = tuple[Device, object, Frame | ControllerEvent | DeviceError, float]
+
+
+class Head:
+    """Owned by one thread, except for `wake`."""
+
+    def __init__(self, hardware: Hardware, settings: ControllerSettings) -> None:
+        self._hardware = hardware
+        self._settings = settings
+        self._camera: Camera | None = None
+        self._controller: Controller | None = None
+        self._openings: dict[Device, object] = {}  # tells a device from its closed forerunner
+        self._inbox: queue.SimpleQueue[_Arrival | None] = queue.SimpleQueue()
+        self._news: list[News] = []
+        self._pairer = Pairer(0, timed=True)
+        self._exposures_us: tuple[float, ...] = ()
+        self._awaited: Lit | None = None
+
+    @property
+    def camera(self) -> Camera:
+        if self._camera is None:
+            raise DeviceError("the camera is not connected")
+        return self._camera
+
+    @property
+    def controller(self) -> Controller:
+        if self._controller is None:
+            raise DeviceError("the controller is not connected")
+        return self._controller
+
+    def connected(self, device: Device) -> bool:
+        return device in self._openings
+
+    def connect(self, device: Device) -> None:
+        if self.connected(device):
+            return
+        opening = object()
+
+        def deliver(item: Frame | ControllerEvent | DeviceError) -> None:
+            self._inbox.put((device, opening, item, time.monotonic()))
+
+        if device == "camera":
+            self._camera = self._hardware.open_camera(deliver)
+        else:
+            self._controller = self._hardware.open_controller(deliver)
+        self._openings[device] = opening
+
+    def close(self) -> None:
+        self._disconnect("controller")
+        self._disconnect("camera")
+
+    def exposure_range_us(self) -> tuple[int, int]:
+        """The shortest and the longest exposure that both devices allow."""
+        camera, controller = self.camera.info, self.controller.info
+        period_us = controller.pwm_period_us
+        lit_us = controller.longest_on_us - self._settings.settle_us - period_us
+        if camera.timing == "software":
+            lit_us = lit_us // 2 - camera.readout_us  # the light also waits for the host
+        longest_us = min(camera.longest_exposure_us, lit_us)
+        shortest = math.ceil(camera.shortest_exposure_us / period_us) or 1
+        return shortest * period_us, int(longest_us // period_us) * period_us
+
+    def load(self, lights: Lights, exposures_us: Sequence[int]) -> None:
+        """Hold an ambient step, as long as the longest light's, and then these lights."""
+        duties = lights.on(self._settings.leds).tolist()
+        self._load([self._unlit, *duties], [max(exposures_us), *exposures_us])
+
+    def load_dark(self) -> None:
+        """Hold one unlit step, as short as can be."""
+        self._load([self._unlit], [self.exposure_range_us()[0]])
+
+    def shoot(self) -> Shot:
+        """Run the sequence once, while disarmed. Other news waits for `poll`."""
+        number = self.controller.fire()
+        deadline_s = time.monotonic() + _LONGEST_CYCLE_S
+        while time.monotonic() < deadline_s:
+            self._listen(_BUSY_POLL_S)
+            for item in self._news:
+                if isinstance(item, Shot) and item.cycle.number == number:
+                    self._news.remove(item)
+                    if item.fault is not None:
+                        raise DeviceError(_explain(item.fault))
+                    return item
+            if self._controller is None or self._camera is None:
+                raise [item.error for item in self._news if isinstance(item, Lost)][-1]
+        raise DeviceError("the controller did not report the cycle it was asked to run")
+
+    def poll(self, timeout_s: float) -> list[News]:
+        """Wait for news, for `wake` or for the time to pass."""
+        self._listen(0 if self._news else timeout_s)
+        news, self._news = self._news, []
+        return news
+
+    def stand_down(self) -> list[News]:
+        """Take no more parts, and give the news of those under way."""
+        if self._controller is not None:
+            try:
+                self._controller.disarm()
+            except DeviceError as error:
+                self._lose("controller", error)
+        self._listen(0)
+        while self._pairer.undecided:
+            self._listen(_BUSY_POLL_S)
+        return self.poll(0)
+
+    def wake(self) -> None:
+        """End a `poll` early, from any thread or a signal handler."""
+        self._inbox.put(None)
+
+    @property
+    def _unlit(self) -> list[float]:
+        return [0.0] * len(self._settings.leds)
+
+    def _load(self, duties: list[list[float]], exposures_us: list[int]) -> None:
+        camera, period_us = self.camera.info, self.controller.info.pwm_period_us
+        self._exposures_us = tuple(exposures_us)
+        if camera.timing == "shared":
+            exposure_us = self.camera.set_exposure(exposures_us[0])
+            self._exposures_us = (exposure_us,) * len(duties)
+            # The camera starts a little after the edge, so the light outlasts it by a period.
+            exposures_us = [(math.ceil(exposure_us / period_us) + 1) * period_us] * len(duties)
+        recipes = [
+            Recipe(tuple(row), self._settings.settle_us, exposure_us)
+            for row, exposure_us in zip(duties, exposures_us, strict=True)
+        ]
+        paced = camera.timing == "software"
+        self.controller.load(recipes, camera.readout_us, paced=paced)
+        self._settle("frame_lost")
+        self._pairer = Pairer(_QUIET_S + camera.readout_us / 1e6, timed=not paced)
+
+    def _listen(self, timeout_s: float) -> None:
+        """Take in all that has arrived, and only then judge what is overdue."""
+        timeout_s = min(timeout_s, _BUSY_POLL_S) if self._pairer.undecided else timeout_s
+        try:
+            arrival = self._inbox.get(timeout=timeout_s)
+            while True:
+                if arrival is not None:
+                    self._take(*arrival)
+                arrival = self._inbox.get_nowait()
+        except queue.Empty:
+            self._news += map(self._shot, self._pairer.decide(time.monotonic()))
+        if self._pairer.lost_track:
+            self._lose("camera", DeviceError(_explain("frame_lost")))
+
+    def _take(
+        self,
+        device: Device,
+        opening: object,
+        item: Frame | ControllerEvent | DeviceError,
+        at_s: float,
+    ) -> None:
+        if self._openings.get(device) is not opening:
+            return
+        try:
+            match item:
+                case DeviceError():
+                    self._lose(device, item)
+                case Frame():
+                    self._pairer.arrived(item)
+                    self._advance()
+                case Started(number):
+                    self._pairer.started(number, at_s)
+                case Lit():
+                    self._expose(item)
+                case Cycle():
+                    self._awaited = None
+                    self._pairer.reported(item, at_s)
+                    if self._camera is None:
+                        self._settle("camera_lost")
+                case _:
+                    self._news.append(item)
+        except DeviceError:
+            self._awaited = None  # the cycle ends incomplete, and a lost device says so itself
+
+    def _expose(self, lit: Lit) -> None:
+        exposures_us = list(self._exposures_us)
+        exposures_us[lit.step] = self.camera.set_exposure(exposures_us[lit.step])
+        self._exposures_us = tuple(exposures_us)
+        self._awaited = lit
+        self.camera.trigger()
+
+    def _advance(self) -> None:
+        if self._awaited is not None:
+            lit, self._awaited = self._awaited, None
+            self.controller.advance(lit.number, lit.step)
+
+    def _shot(self, pairing: Pairing) -> Shot:
+        exposures_us = self._exposures_us
+        if self._camera is not None and self._camera.info.timing == "pulse":
+            exposures_us = tuple(step.exposure_us for step in pairing.cycle.steps)
+        return Shot(pairing.cycle, pairing.frames, exposures_us, pairing.fault)
+
+    def _settle(self, fault: str) -> None:
+        self._news += map(self._shot, self._pairer.abandon(fault))
+
+    def _lose(self, device: Device, error: DeviceError) -> None:
+        self._settle(f"{device}_lost")
+        if device == "controller" and (unfinished := self._pairer.unreported):
+            self._news.append(Missed(unfinished))
+        self._pairer = Pairer(0, timed=False)
+        self._awaited = None
+        self._disconnect(device)
+        self._news.append(Lost(device, error))
+
+    def _disconnect(self, device: Device) -> None:
+        self._openings.pop(device, None)
+        if device == "camera" and self._camera is not None:
+            self._camera.close()
+            self._camera = None
+        if device == "controller" and self._controller is not None:
+            self._controller.close()
+            self._controller = None
+
+
+def _explain(fault: str) -> str:
+    return (
+        f"the camera's frames do not match the controller's triggers ({fault}); check the trigger "
+        "wire, `camera.trigger_line`, the camera's cable and `camera.readout_us`"
+    )
