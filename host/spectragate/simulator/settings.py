@@ -35,5 +35,6 @@ class SimulatorSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True,
 
     samples_file: str | None = None  # reflectance of the parts on the belt
     material: Material = "matte"  # of those parts
+    parts: Annotated[int, Meta(ge=0)] | None = None  # after so many the belt stays empty
     part_interval_s: Annotated[float, Meta(gt=0, le=86_400)] = 0.5
     belt_speed_m_s: Annotated[float, Meta(ge=0, le=20)] = 0.25

@@ -8,7 +8,8 @@ import msgspec
 SCHEMA = 1
 
 Verdict = Literal["invalid", "fail", "unsure", "pass", "measured"]
-State = Literal["starting", "ready", "paused", "waiting", "fault", "stopped", "offline"]
+Level = Literal["info", "warning", "error"]
+State = Literal["starting", "ready", "busy", "paused", "waiting", "fault", "stopped", "offline"]
 
 
 def now() -> str:
@@ -65,9 +66,10 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
     journal: str = ""
     number: int = 0
     time: str
-    level: Literal["info", "warning", "error"]
+    level: Level
     code: str
     message: str
+    count: int | None = None  # of the parts it concerns
 
 
 class Alarm(msgspec.Struct, frozen=True):
@@ -75,6 +77,7 @@ class Alarm(msgspec.Struct, frozen=True):
 
     code: str
     message: str
+    level: Level = "error"
 
 
 class Status(msgspec.Struct, frozen=True, kw_only=True):

@@ -1,0 +1,25 @@
+"""The demo: a simulated station, and what an MQTT subscriber hears from it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spectragate.cli.output import JsonOption
+from spectragate.cli.station import BrokerOption
+
+
+def demo(
+    parts: Annotated[
+        int | None, typer.Option(min=1, help="How many parts to measure; by default each sample.")
+    ] = None,
+    samples: Annotated[
+        Path | None, typer.Option(metavar="SPECTRA", help="The reflectance of the parts.")
+    ] = None,
+    broker: BrokerOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Commission a simulated station, run it, and show what it publishes. Needs no hardware."""
+    from spectragate.cli.demo_run import run_demo
+
+    run_demo(parts, samples, broker, json)

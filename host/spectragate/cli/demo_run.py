@@ -1,0 +1,119 @@
+"""Running the demo's station and subscriber, and showing what the subscriber receives."""
+
+import queue
+import secrets
+import statistics
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from rich.text import Text
+
+from spectragate.cli.output import console, messages, print_json, progress
+from spectragate.cli.reach import hardware_for, serving
+from spectragate.colorimetry.agreement import colour_errors
+from spectragate.colorimetry.swatches import swatches
+from spectragate.errors import SpectragateError
+from spectragate.messaging.client import Client
+from spectragate.messaging.embedded import embedded_broker
+from spectragate.simulator.commissioning import commission_simulated, simulated_tables
+from spectragate.simulator.samples import belt_samples
+from spectragate.simulator.settings import SimulatorSettings
+from spectragate.spectra.tables import Spectra
+from spectragate.station.broker import MqttSettings
+from spectragate.station.creation import create_station
+from spectragate.station.folder import Folder
+from spectragate.station.records import Measurement
+from spectragate.station.station import open_station
+
+_SILENCE_S = 60
+_HEADER = (
+    f"{'seq':>4}  {'part':<20} true seen {'L*':>6} {'a*':>6} {'b*':>6} "
+    f"{'error':>6} {'bound':>6}  verdict"
+)
+
+
+def run_demo(parts: int | None, samples: Path | None, broker: str | None, json: bool) -> None:
+    simulator: dict[str, Any] = {"samples_file": str(samples.absolute())} if samples else {}
+    truth = belt_samples(SimulatorSettings(**simulator))
+    parts = parts or len(truth.names)
+    simulator |= {"parts": parts, "part_interval_s": min(0.25, max(0.02, 10 / parts))}
+    heard: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    with ExitStack() as stack:
+        mqtt = MqttSettings(broker or stack.enter_context(embedded_broker()))
+        name = f"demo-{secrets.token_hex(2)}"  # a broker of the user's may have other demos on it
+        topic = mqtt.topic(name, "measurement")
+        stack.enter_context(Client(mqtt)).subscribe(
+            topic, lambda message: heard.put(message.payload)
+        )
+
+        messages.print(
+            "Commissioning a simulated station. Its light, pins and sensor are simulated;"
+        )
+        messages.print("its firmware, its software and MQTT are the real ones.")
+        folder = Folder(
+            Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="spectragate-")))
+        )
+        create_station(
+            folder, name, {"mqtt": {"broker": mqtt.broker}} | simulated_tables(simulator)
+        )
+        station = stack.enter_context(open_station(folder, hardware_for))
+        with progress("commissioning") as show:
+            commission_simulated(station, show)
+
+        messages.print(f"\nSubscribed to {topic} at {mqtt.broker}\n")
+        line = stack.enter_context(serving(station))
+        running = stack.enter_context(ThreadPoolExecutor(1, "line")).submit(line.run)
+        stack.callback(line.stop)
+        received = _received(heard, parts, running)
+        if json:
+            for measurement in received:
+                print_json(measurement)
+        else:
+            _show(received, truth)
+
+
+def _received(
+    heard: queue.SimpleQueue[bytes], parts: int, running: Future[None]
+) -> Iterator[Measurement]:
+    """Each measurement once: QoS 1 may repeat one."""
+    seq = silent_s = 0
+    while seq < parts:
+        silent_s += 1
+        if running.done() or silent_s > _SILENCE_S:
+            failure = running.exception() if running.done() else None
+            raise failure or SpectragateError("the station has fallen silent")
+        with suppress(queue.Empty):
+            measurement = msgspec.json.decode(heard.get(timeout=1), type=Measurement)
+            if measurement.seq > seq:
+                seq, silent_s = measurement.seq, 0
+                yield measurement
+
+
+def _show(measurements: Iterator[Measurement], truth: Spectra) -> None:
+    console.print(_HEADER, style="bold")
+    errors, within = [], 0
+    for measurement in measurements:
+        (region,), name = measurement.regions, measurement.part or ""
+        row = Text(f"{measurement.seq:>4}  {name[:20]:<20} ")
+        if region.reflectance is None or region.uncertainty is None:
+            console.print(row.append(f"invalid: {' '.join(measurement.reasons)}", "red"))
+            continue
+        true = truth.select([name]).reflectance
+        errors.append(float(colour_errors(np.array([region.reflectance]), true)[0]))
+        within += errors[-1] <= region.uncertainty
+        row.append("█████", swatches(true)[0]).append("████", region.srgb)
+        row.append(f" {region.L:6.2f} {region.a:6.2f} {region.b:6.2f}")
+        row.append(f" {errors[-1]:6.2f} {region.uncertainty:6.2f}  ")
+        console.print(row.append(" ".join([measurement.verdict, *region.flags])))
+    if errors:
+        console.print(
+            f"\nSimulated CIEDE2000 error against the true spectra: mean "
+            f"{statistics.mean(errors):.2f}, worst {max(errors):.2f}.\n"
+            f"{within} of {len(errors)} parts lie within their own 90% bound."
+        )

@@ -1,0 +1,60 @@
+"""Making a station, and running it."""
+
+import logging
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from spectragate.cli.output import console
+
+StationArgument = Annotated[Path, typer.Argument(metavar="DIR", help="The station's folder.")]
+BrokerOption = Annotated[
+    str | None, typer.Option(metavar="URL", help="The broker: mqtt://HOST[:PORT] or mqtts://...")
+]
+
+
+def init(
+    directory: StationArgument,
+    simulated: Annotated[
+        bool, typer.Option("--simulated", help="Use the simulator, and commission it.")
+    ] = False,
+    name: Annotated[str, typer.Option(help="The station's name in MQTT topics.")] = "line1",
+    broker: BrokerOption = None,
+) -> None:
+    """Make a new station's folder."""
+    from spectragate.station.creation import create_station
+    from spectragate.station.folder import Folder
+
+    folder = Folder(directory)
+    tables = {"mqtt": {"broker": broker}} if broker else {}
+    if not simulated:
+        create_station(folder, name, tables)
+        console.print(f"Made {folder.config}. Name the controller's port and the tile in it.")
+        return
+
+    from spectragate.cli.output import progress
+    from spectragate.cli.reach import hardware_for
+    from spectragate.simulator.commissioning import commission_simulated, simulated_tables
+    from spectragate.station.station import open_station
+
+    create_station(folder, name, tables | simulated_tables({}))
+    with open_station(folder, hardware_for) as station, progress("commissioning") as show:
+        commission_simulated(station, show)
+    console.print(f"Made and commissioned a simulated station. Next: spectragate run {directory}")
+
+
+def run(directory: StationArgument) -> None:
+    """Measure parts and publish them, until SIGTERM or Ctrl-C."""
+    from spectragate.cli.reach import hardware_for, serving
+    from spectragate.station.folder import Folder
+    from spectragate.station.reporter import log
+    from spectragate.station.station import open_station
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    log.setLevel(logging.INFO)
+    with open_station(Folder(directory), hardware_for) as station, serving(station) as line:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: line.stop())
+        line.run()

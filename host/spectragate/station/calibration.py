@@ -1,0 +1,98 @@
+"""A calibration: what `standardize` found for one set of lights on one station."""
+
+import hashlib
+import zipfile
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from spectragate.devices.head import Head
+from spectragate.errors import InputError
+from spectragate.files import decode_document, encode_document, replacing
+from spectragate.imaging.flatfield import FlatField
+from spectragate.spectra.lights import Lights
+from spectragate.station.config import Config
+from spectragate.station.folder import Folder
+
+VERSION = 1
+
+
+class Record(msgspec.Struct, frozen=True):
+    id: str
+    time: datetime
+    lights: Lights
+    exposures_us: tuple[int, ...]
+    depends_on: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    record: Record
+    flat: FlatField
+
+    @property
+    def age_s(self) -> float:
+        return (datetime.now(UTC) - self.record.time).total_seconds()
+
+    def in_order(self, lights: Lights) -> Self:
+        """For the same lights, fired in their order."""
+        if lights.names == self.record.lights.names:
+            return self
+        exposures_us = dict(zip(self.record.lights.names, self.record.exposures_us, strict=True))
+        ordered_us = tuple(exposures_us[name] for name in lights.names)
+        record = msgspec.structs.replace(self.record, lights=lights, exposures_us=ordered_us)
+        return type(self)(record, self.flat.select(lights.names))
+
+    def check(self, now: dict[str, str]) -> None:
+        """Refuse a station that is no longer as it was standardized."""
+        then = self.record.depends_on
+        changes = [
+            f"{key} was {then.get(key, 'unset')} and is {now.get(key, 'unset')}"
+            for key in sorted(then | now)
+            if then.get(key) != now.get(key)
+        ]
+        if changes:
+            raise InputError(f"the calibration no longer holds: {'; '.join(changes)}; standardize")
+
+
+def dependencies(config: Config, head: Head) -> dict[str, str]:
+    """All that a calibration depends on besides its lights, by the names users know."""
+    camera = head.camera.info
+    return {f"camera {name}": value for name, value in camera.settings.items()} | {
+        "camera": f"{camera.type} {camera.serial}",
+        "frame": f"{camera.width} x {camera.height} {camera.pixel_format}",
+        "exposure timing": camera.timing,
+        "PWM period": f"{head.controller.info.pwm_period_us} us",
+        "controller.leds": ", ".join(config.controller.leds),
+        "controller.settle_us": str(config.controller.settle_us),
+        "white.plate": config.white.plate,
+        "white.tile": str(config.white.tile),
+    }
+
+
+def calibration_path(folder: Folder, lights: Lights) -> Path:
+    """One file for each set of lights, so that standardizing for others leaves it be."""
+    mixtures = msgspec.json.encode(lights.mixtures(), order="sorted")
+    return folder.calibrations / f"{hashlib.sha256(mixtures).hexdigest()[:16]}.npz"
+
+
+def save_calibration(folder: Folder, calibration: Calibration) -> None:
+    document = encode_document("calibration", VERSION, calibration.record)
+    arrays = calibration.flat.to_arrays() | {"record": np.frombuffer(document, np.uint8)}
+    with replacing(calibration_path(folder, calibration.record.lights)) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def load_calibration(path: Path) -> Calibration:
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            arrays = dict(archive)
+        document = arrays.pop("record").tobytes()
+    except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
+        raise InputError(f"{path} is damaged: {error}; standardize") from error
+    record = decode_document("calibration", VERSION, Record, document, path)
+    return Calibration(record, FlatField.from_arrays(arrays))

@@ -1,0 +1,70 @@
+"""station.toml: one station's devices, broker and limits."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from spectragate.devices.camera.interface import CameraSettings
+from spectragate.devices.controller.settings import ControllerSettings
+from spectragate.errors import InputError
+from spectragate.imaging.regions import Region
+from spectragate.station.broker import MqttSettings, check_station_name
+from spectragate.station.folder import Folder
+from spectragate.station.journal import JournalSettings
+from spectragate.station.toml import read_toml
+
+VERSION = 1
+
+
+class Tile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where the white tile lies in every frame, in pixels."""
+
+    x: Annotated[int, Meta(ge=0)]
+    y: Annotated[int, Meta(ge=0)]
+    width: Annotated[int, Meta(ge=2)]
+    height: Annotated[int, Meta(ge=2)]
+
+
+class WhiteSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[white]` table: the plate that standardizes the station, and the tile in view."""
+
+    plate: Annotated[str, Meta(min_length=1)] = "white plate"
+    tile: Tile | None = None
+
+    @property
+    def tile_region(self) -> Region | None:
+        return Region("tile", *msgspec.structs.astuple(self.tile)) if self.tile else None
+
+
+class ExposureSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[exposure]` table: how `standardize` chooses exposures."""
+
+    longest_us: Annotated[int, Meta(ge=1, le=10_000_000)] = 50_000
+    white_level: Annotated[float, Meta(ge=0.1, le=0.95)] = 0.75  # the plate's share of full scale
+    mains_hz: Literal[50, 60] | None = None  # exposures then span whole periods of its flicker
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    camera: CameraSettings = field(default_factory=CameraSettings)
+    controller: ControllerSettings = field(default_factory=ControllerSettings)
+    white: WhiteSettings = field(default_factory=WhiteSettings)
+    exposure: ExposureSettings = field(default_factory=ExposureSettings)
+    journal: JournalSettings = field(default_factory=JournalSettings)
+    mqtt: MqttSettings | None = None
+    simulator: dict[str, Any] | None = None  # the simulator checks its own table
+
+    def __post_init__(self) -> None:
+        try:
+            check_station_name(self.name)
+        except InputError as error:
+            raise InputError(f"`name`: {error}") from error
+
+
+def load_config(folder: Folder) -> Config:
+    if not folder.config.is_file():
+        raise InputError(
+            f"{folder.root} holds no station.toml; make a station with `spectragate init`"
+        )
+    return read_toml(folder.config, Config, VERSION)

@@ -1,0 +1,67 @@
+"""A station's folder, and the lock whose holder owns the station."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from spectragate.errors import SpectragateError
+
+
+class InUseError(SpectragateError):
+    """Another process holds the folder's lock."""
+
+
+@dataclass(frozen=True)
+class Folder:
+    """People edit station.toml, jobs/ and trusted_keys/. The station alone writes state/."""
+
+    root: Path
+
+    @property
+    def config(self) -> Path:
+        return self.root / "station.toml"
+
+    @property
+    def jobs(self) -> Path:
+        return self.root / "jobs"
+
+    @property
+    def trusted_keys(self) -> Path:
+        return self.root / "trusted_keys"
+
+    @property
+    def state(self) -> Path:
+        return self.root / "state"
+
+    @property
+    def selection(self) -> Path:
+        return self.state / "selection.json"
+
+    @property
+    def journal(self) -> Path:
+        return self.state / "journal.sqlite"
+
+    @property
+    def models(self) -> Path:
+        return self.state / "models"
+
+    @property
+    def calibrations(self) -> Path:
+        return self.state / "calibrations"
+
+    def model(self, model_id: str) -> Path:
+        return self.models / f"{model_id}.model"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Own the station. The kernel lets go of the lock however the process ends."""
+        for place in (self.models, self.calibrations):
+            place.mkdir(parents=True, exist_ok=True)
+        with (self.state / "lock").open("a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InUseError(f"{self.root} is in use by another spectragate process") from None
+            yield

@@ -1,0 +1,24 @@
+"""Every operation, by the name under which it is asked for."""
+
+from typing import Any
+
+from spectragate.errors import InputError, some
+from spectragate.station.operations.capture import Capture
+from spectragate.station.operations.models import ActivateModel, ExportModel
+from spectragate.station.operations.operation import Operation
+from spectragate.station.operations.standardize import Standardize
+from spectragate.station.toml import convert
+
+OPERATIONS: tuple[type[Operation[Any]], ...] = (
+    ActivateModel,
+    Capture,
+    ExportModel,
+    Standardize,
+)
+
+
+def parse(command: str, arguments: dict[str, Any], *, remote: bool) -> Operation[Any]:
+    offered = {kind.command: kind for kind in OPERATIONS if kind.remote or not remote}
+    if command not in offered:
+        raise InputError(f"there is no command {command!r}; there are {some(sorted(offered), 50)}")
+    return convert(arguments, offered[command], command)

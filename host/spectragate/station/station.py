@@ -1,0 +1,156 @@
+"""An open station: its devices, its journal, and what it is set to measure with."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Any
+
+from msgspec.structs import replace
+
+from spectragate.devices.hardware import Hardware
+from spectragate.devices.head import Head
+from spectragate.errors import InputError, SpectragateError, some
+from spectragate.models.file import load_model
+from spectragate.models.model import Model
+from spectragate.spectra.lights import Lights, Setup
+from spectragate.station.calibration import (
+    Calibration,
+    calibration_path,
+    dependencies,
+    load_calibration,
+    save_calibration,
+)
+from spectragate.station.config import Config, load_config
+from spectragate.station.folder import Folder
+from spectragate.station.inspector import Inspector
+from spectragate.station.jobs import load_job
+from spectragate.station.journal import Journal
+from spectragate.station.reporter import Reporter
+from spectragate.station.selection import load_selection, save_selection
+
+HardwareFactory = Callable[[Folder, Config], AbstractContextManager[Hardware]]
+
+
+class NotReadyError(SpectragateError):
+    """Why a station cannot measure, under the code of its alarm."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+@contextmanager
+def blaming(code: str) -> Iterator[None]:
+    """Give whatever goes wrong within an alarm's code."""
+    try:
+        yield
+    except NotReadyError:
+        raise
+    except (SpectragateError, OSError) as error:
+        raise NotReadyError(code, str(error)) from error
+
+
+class Station:
+    """Belongs to the thread that runs its measuring loop or its one operation."""
+
+    def __init__(
+        self, folder: Folder, config: Config, hardware: Hardware, journal: Journal
+    ) -> None:
+        self.folder = folder
+        self.config = config
+        self.hardware = hardware
+        self.journal = journal
+        self.head = Head(hardware, config.controller)
+        self.reporter = Reporter(config.name, hardware.simulated, journal)
+        self.selection = load_selection(folder)
+        self._model: Model | None = None
+        self._calibration: Calibration | None = None
+        self._inspector: Inspector | None = None
+
+    def connect(self) -> None:
+        self.head.connect("controller")
+        self.head.connect("camera")
+
+    def select(self, **changes: Any) -> None:
+        """Change fields of the selection. They hold from the next part."""
+        selection = replace(self.selection, **changes)
+        save_selection(self.folder, selection)
+        self.selection = selection
+        self.reconsider()
+
+    def reconsider(self) -> None:
+        """Read the job again and check everything anew before the next part."""
+        self._inspector = None
+
+    def setup(self, lights: Lights) -> Setup:
+        return Setup(lights, self.head.camera.info.type, self.config.white.plate)
+
+    def model(self) -> Model:
+        """The active model."""
+        if self.selection.model is None:
+            raise NotReadyError("no_model", "the station has no active model; commission it")
+        if self._model is None or self._model.id != self.selection.model:
+            with blaming("bad_model"):
+                self._model = load_model(self.folder.model(self.selection.model))
+        return self._model
+
+    def lights_of(self, model: Model) -> Lights:
+        """A model's lights, if it was trained for a station like this one."""
+        if model.setup.lights is None or not model.ratio_to_white:
+            raise InputError(
+                "the model does not hold its lights, so no station can run it; train it on a "
+                "table from `capture`, with the .setup.json file beside it"
+            )
+        model.setup.lights.on(self.config.controller.leds)
+        here = self.setup(model.setup.lights)
+        for kind in ("camera", "plate"):
+            trained, present = getattr(model.setup, kind), getattr(here, kind)
+            if trained not in (None, present):
+                raise InputError(f"the model is for the {kind} {trained!r}, not {present!r}")
+        return model.setup.lights
+
+    def calibration(self, lights: Lights) -> Calibration:
+        """The calibration for these lights, if it still holds."""
+        with blaming("no_calibration"):
+            held = self._calibration
+            if held is None or held.record.lights.mixtures() != lights.mixtures():
+                if not (path := calibration_path(self.folder, lights)).exists():
+                    raise InputError(
+                        f"the station is not standardized for the lights {some(lights.names)}; "
+                        "lay the white plate in view and run `spectragate standardize`"
+                    )
+                held = load_calibration(path)
+            held = self._calibration = held.in_order(lights)
+            held.check(dependencies(self.config, self.head))
+            return held
+
+    def keep(self, calibration: Calibration) -> None:
+        save_calibration(self.folder, calibration)
+        self._calibration = calibration
+        self.reconsider()
+
+    def inspector(self) -> Inspector:
+        """What measures the next part. Raises `NotReadyError` where something is lacking."""
+        if self._inspector is None:
+            model = self.model()
+            with blaming("bad_model"):
+                calibration = self.calibration(self.lights_of(model))
+            with blaming("bad_job"):
+                job = load_job(self.folder, self.selection.job)
+                self._inspector = Inspector(
+                    self.config, self.hardware.simulated, self.selection, model, calibration, job
+                )
+        return self._inspector
+
+
+@contextmanager
+def open_station(folder: Folder, hardware_for: HardwareFactory) -> Iterator[Station]:
+    """Take the folder's lock, or raise `InUseError`. The LEDs are off when it is given back."""
+    config = load_config(folder)
+    with (
+        folder.locked(),
+        Journal(folder.journal, config.journal) as journal,
+        hardware_for(folder, config) as hardware,
+    ):
+        station = Station(folder, config, hardware, journal)
+        with closing(station.head):
+            yield station

@@ -1,0 +1,52 @@
+"""The TOML files that people edit. An error in one names the key."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from spectragate.errors import InputError
+
+T = TypeVar("T")
+LARGEST_BYTES = 1_000_000
+
+
+def read_toml(path: Path, record: type[T], version: int) -> T:
+    if path.stat().st_size > LARGEST_BYTES:
+        raise InputError(f"{path} is larger than {LARGEST_BYTES} bytes")
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}") from error
+    if (found := table.pop("version", 1)) != version:
+        raise InputError(f"{path}: `version` is {found!r}, and this release reads {version}")
+    return convert(table, record, path)
+
+
+def convert(table: Any, record: type[T], source: object, within: str = "") -> T:
+    """Check `table` against a record. `within` is the key under which it stands in its file."""
+    try:
+        return msgspec.convert(table, record)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$")
+        key = within + place.rstrip("`")
+        if named := re.fullmatch(
+            r"Object (contains unknown|missing required) field `(.*)`", problem
+        ):
+            key += f".{named[2]}"
+            problem = "unknown key" if "unknown" in named[1] else "missing"
+        where = f"`{key.lstrip('.')}`: " if key else ""
+        raise InputError(f"{source}: {where}{problem}") from error
+
+
+def toml_value(value: object) -> str:
+    """A TOML literal on one line. JSON's scalars are TOML's, but for the character DEL."""
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {toml_value(item)}' for key, item in value.items())} }}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(toml_value, value))}]"
+    return msgspec.json.encode(value).decode().replace("\x7f", r"\u007f")
