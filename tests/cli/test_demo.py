@@ -1,0 +1,50 @@
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+
+from spectragate import read_spectra
+from spectragate.colorimetry.agreement import colour_errors
+from spectragate.station.folder import Folder
+from tests.rig.bench import running
+from tests.rig.mosquitto import Mosquitto, Subscriber
+
+
+def test_the_demo_shows_each_part_with_its_error(cli):
+    outcome = cli("demo", "--parts", 3)
+    assert outcome.code == 0, outcome.err
+    assert re.findall(r"(?m)^ +(\d)  (\w+)", outcome.out) == [
+        ("1", "Pork"),
+        ("2", "Carrot"),
+        ("3", "Orange"),
+    ]
+    assert float(re.search(r"Simulated .* mean (\S+),", outcome.out)[1]) < 0.5
+
+
+def test_the_demo_publishes_every_colour_of_a_real_chart(cli, data, tmp_path):
+    chart = data / "reflectance" / "colorchecker_sg.csv"
+    with Mosquitto(tmp_path) as broker, Subscriber(broker) as subscriber:
+        outcome = cli("demo", "--samples", chart, "--broker", broker.url, "--json")
+        assert outcome.code == 0, outcome.err
+        heard = subscriber.wait("measurement", 140)
+    truth = read_spectra(chart)
+    assert [json.loads(line) for line in outcome.out.splitlines()] == heard
+    assert tuple(message["part"] for message in heard) == truth.names
+    measured = np.array([message["regions"][0]["reflectance"] for message in heard], float)
+    assert colour_errors(measured, truth.reflectance).mean() < 0.5
+
+
+def test_init_simulated_leaves_a_station_that_measures_as_soon_as_it_runs(cli, tmp_path):
+    assert cli("init", tmp_path, "--simulated").code == 0
+    with running(Folder(tmp_path)) as bench:
+        [(first, _), *_] = bench.wait(lambda: bench.journal.latest(100))
+        assert bench.error(first) < 1
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "spectragate", "--help"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "standardize" in shown.stdout
+    assert not re.search(r"\| +(numba|colour|numpy)$", shown.stderr, re.MULTILINE)

@@ -1,0 +1,116 @@
+"""Simulated stations for tests: commissioned quickly, and run on a thread of this process."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import numpy as np
+
+from spectragate.cli.reach import hardware_for, serving
+from spectragate.colorimetry.agreement import colour_errors
+from spectragate.lighting.fitting import fit_lights
+from spectragate.models.file import encode_model
+from spectragate.models.training import train
+from spectragate.simulator.commissioning import simulated_tables
+from spectragate.station.creation import create_station
+from spectragate.station.folder import Folder
+from spectragate.station.journal import EVENTS, MEASUREMENTS
+from spectragate.station.operations.capture import Capture
+from spectragate.station.operations.models import ActivateModel
+from spectragate.station.operations.standardize import Standardize
+from spectragate.station.station import open_station
+from tests.rig.support import wait_for
+
+_TEMPLATES = TemporaryDirectory(prefix="spectragate-templates-")
+
+
+def configure(path, simulator=None, **tables):
+    """Write station.toml anew. The belt is empty unless `simulator` sets `parts`."""
+    folder = Folder(path)
+    folder.config.unlink(missing_ok=True)
+    ours = simulated_tables({"parts": 0} | (simulator or {}))
+    create_station(folder, "line1", {k: ours.get(k, {}) | tables.get(k, {}) for k in ours | tables})
+    return folder
+
+
+def commissioned(path, simulator=None, **tables):
+    """A station with an active least-squares model under A + D90. Its like is made only once."""
+    shutil.copytree(_template(msgspec.json.encode(simulator or {})), path, dirs_exist_ok=True)
+    return configure(path, simulator, **tables)
+
+
+@cache
+def _template(simulator):
+    path = Path(_TEMPLATES.name) / str(_template.cache_info().misses)
+    folder = configure(path, msgspec.json.decode(simulator))
+    with open_station(folder, hardware_for) as station:
+        booth, chart = station.hardware.booth, station.hardware.chart
+        lights = fit_lights(booth.led_spectra, ["A", "D90"]).lights
+        Standardize(lights=lights).perform(station, ignore)
+        capture = Capture(tuple(chart.regions(booth.size)), lights=lights)
+        responses = capture.perform(station, ignore).responses()
+        model = train(responses, chart.reference, method="least-squares")
+        ActivateModel(encode_model(model)).perform(station, ignore)
+    shutil.rmtree(folder.jobs)
+    folder.journal.unlink()
+    return path
+
+
+def ignore(progress):
+    pass
+
+
+class Bench:
+    """A running station, and the hands of whoever works beside it."""
+
+    def __init__(self, station, line, running):
+        self.station, self.line, self._running = station, line, running
+        self.hardware, self.journal = station.hardware, station.journal
+
+    @property
+    def status(self):
+        return self.station.reporter.status
+
+    @property
+    def alarms(self):
+        return {alarm.code: alarm.message for alarm in self.status.alarms}
+
+    def wait(self, condition):
+        """As `wait_for`, but a measuring loop that has crashed fails the test at once."""
+        return wait_for(lambda: (self._running.done() and self._running.result()) or condition())
+
+    def wait_until(self, state):
+        self.wait(lambda: self.status.state == state)
+
+    def perform(self, operation):
+        return self.line.requests.submit(operation, ignore).result()
+
+    def measure(self, name, scene=None):
+        """Send one part down the belt, and give its measurement."""
+        self.wait_until("ready")
+        seq = self.journal.last() + 1
+        self.hardware.send(name, scene)
+        return self.wait(lambda: next(self.journal.read(MEASUREMENTS, first=seq), None))
+
+    def events(self, code):
+        return [event for event in self.journal.read(EVENTS) if event.code == code]
+
+    def error(self, measurement):
+        """CIEDE2000 of the first region against the true spectrum of its sample."""
+        true = self.hardware.samples.select([measurement.part]).reflectance
+        return colour_errors(np.array([measurement.regions[0].reflectance]), true)[0]
+
+
+@contextmanager
+def running(folder, hardware=hardware_for):
+    with ExitStack() as stack:
+        station = stack.enter_context(open_station(folder, hardware))
+        line = stack.enter_context(serving(station))
+        loop = stack.enter_context(ThreadPoolExecutor(1)).submit(line.run)
+        stack.callback(loop.result)
+        stack.callback(line.stop)
+        yield Bench(station, line, loop)

@@ -1,0 +1,50 @@
+"""Operations from the command line, whether or not the station's daemon runs."""
+
+from contextlib import nullcontext
+
+import pytest
+
+from spectragate import load_model
+from spectragate.errors import SpectragateError
+from tests.rig.bench import commissioned, configure, running
+
+
+@pytest.mark.parametrize("daemon", [running, nullcontext], ids=["running", "stopped"])
+def test_an_operation_gives_the_same_whether_or_not_the_daemon_runs(tmp_path, cli, daemon):
+    folder = commissioned(tmp_path / ("a path too long for a socket's address " * 3))
+    with daemon(folder):
+        made = cli("standardize", folder.root, "--json").json
+        assert cli("model", "export", folder.root, "-o", tmp_path / "m").code == 0
+    assert list(made["exposures_us"]) == ["A", "D90"]
+    assert all(exposure_us % 50 == 0 for exposure_us in made["exposures_us"].values())
+    assert all(0.6 < level < 0.8 for level in made["white_levels"].values())
+    assert load_model(tmp_path / "m").setup.lights.names == ("A", "D90")
+
+
+@pytest.mark.parametrize("daemon", [running, nullcontext], ids=["running", "stopped"])
+def test_a_refusal_comes_back_as_one_message(tmp_path, cli, daemon):
+    with daemon(configure(tmp_path)):
+        outcome = cli("standardize", tmp_path)
+    assert (outcome.code, outcome.err) == (
+        1,
+        "error: the station has no model yet, so give --each-led or --lights FILE\n",
+    )
+
+
+def test_exposures_span_whole_periods_of_the_mains_flicker(tmp_path, cli):
+    configure(tmp_path, exposure={"mains_hz": 50, "white_level": 0.9})
+    (tmp_path / "dim.csv").write_text("name,warm\ndim,0.2\n")
+    made = cli("standardize", tmp_path, "--lights", tmp_path / "dim.csv", "--json").json
+    assert made["exposures_us"]["dim"] % 10_000 == 0
+
+
+def test_a_second_daemon_is_refused(tmp_path, cli):
+    with running(configure(tmp_path)):
+        assert "in use by another" in cli("run", tmp_path).err
+
+
+def test_the_network_cannot_ask_for_what_only_the_folders_owner_may(tmp_path):
+    with running(configure(tmp_path)) as bench:
+        answer = bench.line.service().submit("activate-model", {"content": ""})
+        with pytest.raises(SpectragateError, match="there is no command 'activate-model'"):
+            answer.result()
