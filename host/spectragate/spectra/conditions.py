@@ -1,6 +1,7 @@
 """Measuring conditions: from the words instruments use to one spelling, and what contradicts."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Set
 from functools import lru_cache
 from typing import Literal, TypeVar
@@ -10,7 +11,7 @@ from spectragate.spectra.tables import Conditions
 
 Value = TypeVar("Value")
 
-_DEGREES = r"\s?(?:°|deg)?"
+_DEGREES = r"\s?(?:°|deg|o)?"
 _OVER = r"\s?[/:]\s?"
 _INCLUDED = r"(?:i|in|inc|incl|included?|on)"
 _EXCLUDED = r"(?:e|ex|exc|excl|excluded?|off)"
@@ -40,7 +41,7 @@ _MODES_MEANT = {"included": {"M0", "M1"}, "excluded": {"M2"}, "calibrated": {"M1
 @lru_cache(maxsize=256)
 def parse_conditions(text: str) -> Conditions:
     """What a text such as "LAV SCI d/8 UV Inc" states. What it states both ways is unstated."""
-    words = text.replace("_", " ").replace('"', " ")
+    words = unicodedata.normalize("NFKC", text).replace("_", " ").replace('"', " ")
     uv = _named(_ISO_MODES, words) or _named(_UV_WORDS, words)
     return Conditions(_named(_GEOMETRIES, words), _named(_SPECULARS, words), uv)
 

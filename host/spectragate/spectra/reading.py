@@ -100,7 +100,7 @@ def read_lights(path: StrPath, **options: Unpack[Options]) -> Lights:
 
 def _contents(source: Source) -> Contents:
     content = source.content()
-    text = "" if content.startswith(cells.ZIP_SIGNATURE) else source.text(content)
+    text = content if isinstance(content, str) else ""
     lines = text.replace("\r\n", "\n").replace("\r", "\n")
     if cxf.is_xml(text):
         contents = cxf.read_cxf(text, source)

@@ -34,4 +34,4 @@ def rows_by_name(names: Sequence[str], source: Source) -> dict[str, list[int]]:
 def averaged(values: Floats, groups: dict[str, list[int]]) -> Floats:
     sizes = np.array([len(rows) for rows in groups.values()])
     ordered = values[[row for rows in groups.values() for row in rows]]
-    return np.add.reduceat(ordered, sizes.cumsum() - sizes) / sizes[:, None]
+    return np.asarray(np.add.reduceat(ordered, sizes.cumsum() - sizes) / sizes[:, None])

@@ -38,16 +38,18 @@ def as_fractions(
 
 def evident_scale(values: Floats, stated: Scale | None = None) -> Scale | None:
     """The scale on which the values make sense, or `None` if that is both or neither."""
+    if stated == "fraction":
+        return stated if values.max() <= BRIGHTEST else None
     if values.max() > BRIGHTEST or (values.min(axis=1) > 1.2 * WHITEST).any():
         # Nothing returns more light than it gets in every band. But a few such values among
         # fractions are more likely a slip of the hand than a file of blacks.
         mostly_fractions = np.mean(values <= WHITEST) > 2 / 3 and stated != "percent"
-        return None if mostly_fractions or stated == "fraction" else "percent"
+        return None if mostly_fractions else "percent"
     too_dark_for_percent = (np.median(values, axis=1) < DARKEST_PERCENT).any()
     if stated == "percent":
         return None if too_dark_for_percent else "percent"
     bright = values[values.max(axis=1) > WHITEST]
-    return "fraction" if stated or too_dark_for_percent or _fluoresce(bright) else None
+    return "fraction" if too_dark_for_percent or _fluoresce(bright) else None
 
 
 def _fluoresce(values: Floats) -> bool:

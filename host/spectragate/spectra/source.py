@@ -3,7 +3,6 @@
 The options travel in the path, so they work wherever a file is named, and for each file apart.
 """
 
-import math
 import os
 import re
 import shlex
@@ -11,13 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self, TypedDict, cast, get_args
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from spectragate.errors import InputError
 from spectragate.files import StrPath
 
 MAX_BYTES = 128 * 2**20
 MAX_CELLS = 10_000_000
+
+_ZIP_SIGNATURE = b"PK\x03\x04"
 
 Scale = Literal["fraction", "percent"]
 
@@ -63,23 +64,14 @@ class Source:
     def __str__(self) -> str:
         return str(self.path)
 
-    def content(self) -> bytes:
+    def content(self) -> bytes | str:
+        """A workbook's bytes, or any other file's text."""
         with self.path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         self.limit(len(content), MAX_BYTES, "bytes")
-        return content
-
-    def text(self, content: bytes) -> str:
-        # However odd a table looks as prose, it is to be decoded: hence the threshold.
-        decoded = from_bytes(
-            content,
-            cp_isolation=["utf_8", "utf_16", "cp1252"],
-            threshold=math.inf,
-            preemptive_behaviour=False,
-        ).best()
-        if decoded is None:
-            raise self.error("it is neither text nor an xlsx workbook; save it as UTF-8 CSV")
-        return str(decoded)
+        if content.startswith(_ZIP_SIGNATURE):
+            return content
+        return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
     def limit(self, size: int, most: int, unit: str) -> None:
         if size > most:

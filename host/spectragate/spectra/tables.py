@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Literal, Self
 
 import msgspec
@@ -85,7 +86,12 @@ class Responses:
         return replace(self, names=tuple(names), values=self.values[rows])
 
     def select_channels(self, channels: Sequence[str]) -> Self:
-        columns = positions(channels, self.channels, self.source, "column")
+        """The columns of these names or, where that leaves no doubt, of these in another case."""
+        folded = {channel.casefold(): channel for channel in channels}
+        held = self.channels
+        if len(folded) == len(channels) and len({c.casefold() for c in held}) == len(held):
+            held = tuple(folded.get(channel.casefold(), channel) for channel in held)
+        columns = positions(channels, held, self.source, "column")
         white = None if self.white is None else self.white[columns]
         return replace(self, channels=tuple(channels), values=self.values[:, columns], white=white)
 
@@ -119,7 +125,7 @@ def _check(
     if values.shape != (len(names), columns):
         raise InputError(f"{source}: expected {len(names)} x {columns} values, got {values.shape}")
     _refuse_repeats(source, "row", names)
-    not_finite = (names[row] for row in np.flatnonzero(~np.isfinite(values).all(axis=1)))
+    not_finite = compress(names, ~np.isfinite(values).all(axis=1))
     if bad := [name for name in not_finite if name not in excused]:
         raise InputError(f"{source}: {some(bad)} holds a value that is not a finite number")
 

@@ -8,7 +8,7 @@ import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any, TypeVar
 
 from spectragate.errors import InputError, some
@@ -18,11 +18,10 @@ from spectragate.spectra.source import MAX_BYTES, MAX_CELLS, Source
 T = TypeVar("T")
 Rows = list[list[str]]
 
-ZIP_SIGNATURE = b"PK\x03\x04"
 HEAD_ROWS = 200  # a table's header is looked for this far down
 
 # What a spreadsheet would run as a formula, and what a reader would trim.
-_NEEDS_GUARD = re.compile(r"'*(?:[-=+@\s].*|.*\s)", re.S)
+_NEEDS_GUARD = re.compile(r"'*+(?:[-=+@\s].*|.*\s)", re.S)
 _PLAIN_NUMBER = re.compile(r"[-+]\d+(?:\.\d+)?(?:e[-+]?\d+)?", re.A)
 # Quoted whatever our delimiter, since the spreadsheet of another country splits on another.
 _NEEDS_QUOTES = re.compile(r'[,;\t"\r\n]')
@@ -38,7 +37,7 @@ def guarded(text: str) -> str:
 def cell_text(cell: str) -> str:
     """What a cell says: the reverse of `guarded`, without stray spaces, accents composed."""
     is_guarded = cell.startswith("'") and _NEEDS_GUARD.fullmatch(cell[1:])
-    return unicodedata.normalize("NFC", cell[1:] if is_guarded else cell.strip())
+    return unicodedata.normalize("NFC", cell[1:] if is_guarded else cell.rstrip("\0").strip())
 
 
 def delimited(rows: Iterable[Sequence[str]], delimiter: str) -> bytes:
@@ -59,12 +58,16 @@ def quoted(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
 
 
-def find_table(content: bytes, find: Callable[[Rows], T | None], source: Source) -> T | None:
+def turn(rows: Rows) -> Rows:
+    return [list(column) for column in zip_longest(*rows, fillvalue="")]
+
+
+def find_table(content: bytes | str, find: Callable[[Rows], T | None], source: Source) -> T | None:
     """What `find` makes of the one sheet in which it finds anything."""
-    if content.startswith(ZIP_SIGNATURE):
+    if isinstance(content, bytes):
         sheets = _read_workbook(content, source)
     else:
-        sheets = {"": _split_text(source.text(content), source)}
+        sheets = {"": _split_text(content, source)}
     for rows in sheets.values():
         source.limit(len(rows) * max(map(len, rows), default=0), MAX_CELLS, "cells")
     found = {name: table for name, rows in sheets.items() if (table := find(rows)) is not None}
@@ -119,7 +122,7 @@ def _shown(cell: Any) -> str:
     if cell.value is None:
         return ""
     if cell.data_type == "n" and "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format):
-        return f"{cell.value * 100:.12e}%"
+        return f"{cell.value * 100:.12g}%"
     return str(cell.value)
 
 

@@ -3,22 +3,19 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from itertools import zip_longest
 
 import numpy as np
 
 from spectragate.errors import some
-from spectragate.spectra.formats.cells import HEAD_ROWS, Rows, cell_text
+from spectragate.spectra.formats.cells import HEAD_ROWS, Rows, cell_text, turn
 from spectragate.spectra.formats.numbers import is_number
-from spectragate.spectra.formats.table import NAME_TITLES, Table, plain
+from spectragate.spectra.formats.table import COUNTER_TITLE, NAME_TITLES, Table, plain
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.source import Source
 from spectragate.spectra.tables import INVALID, WHITE_ROW
 
 _NAME_TITLE = "|".join(NAME_TITLES)
-_BOOKKEEPING = (
-    rf"|{_NAME_TITLE}|no|nr|index|unnamed \d+|date|time|uncertainty|flags|notes?|comments?"
-)
+_BOOKKEEPING = f"{COUNTER_TITLE}|{_NAME_TITLE}|date|time|uncertainty|flags|notes?|comments?"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +28,7 @@ class NamedValues:
 def find_header(rows: Rows) -> tuple[Rows, int] | None:
     """The rows, turned if the white plate heads a column, and where their header is."""
     if any(is_white(cell) for row in rows[:10] for cell in row[1:] if not any(map(is_number, row))):
-        rows = [list(column) for column in zip_longest(*rows, fillvalue="")]
+        rows = turn(rows)
     head = rows[:HEAD_ROWS]
     filled = [sum(1 for cell in row if cell.strip()) for row in head]
     numbers = [sum(map(is_number, row)) for row in head]
@@ -53,7 +50,7 @@ def read_named_values(rows: Rows, top: int, source: Source) -> NamedValues:
     if all(is_number(title) and not title.isdigit() for title in table.header[1:] if title):
         raise source.error(f"row {top + 1} holds numbers where the titles of the columns belong")
     filled = [c for c in range(len(table.header)) if any(row[c].strip() for row in table.rows)]
-    name_column = table.name_column(filled)
+    name_column = table.name_column(list(filter(table.may_name, filled)))
     columns = _value_columns(table, [c for c in filled if c != name_column])
     if not columns:
         raise source.error("it has no titled column of numbers")

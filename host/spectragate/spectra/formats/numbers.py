@@ -31,7 +31,8 @@ def parse_numbers(cells: Sequence[str], source: Source) -> Floats:
     if source.options.get("decimal") != "comma":
         with suppress(ValueError):
             values = np.array(cells, float)
-            return np.where(np.isfinite(values), values, np.nan)
+            if np.all(np.abs(values) < 100):  # else whole numbers may stand among "1.234"
+                return values
     # One text with a line for each cell, so that each step is a single pass.
     text = "\n".join(cell.strip().replace("\n", "?") for cell in cells)
     text = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
@@ -46,7 +47,7 @@ def parse_numbers(cells: Sequence[str], source: Source) -> Floats:
 def _decimal_mark(text: str, source: Source) -> str:
     if "decimal" in source.options:
         return source.options["decimal"]
-    if "," not in text:
+    if "," not in text and not re.search(r"^\d{3}$", text, re.M):
         return "point"
     telling = _EITHER.sub("", text)
     marks = [mark for mark, pattern in _LAST_MARK.items() if pattern.search(telling)]

@@ -11,7 +11,7 @@ from spectragate.spectra.grid import BANDS, WAVELENGTHS_NM
 from spectragate.spectra.source import MAX_CELLS, Source
 from spectragate.spectra.tables import Spectra
 
-_SECTION = re.compile(r"^[ \t]*\[(STANDARD|BATCH)_DATA[^\]\n]*\]", re.M | re.I)
+_SECTION = re.compile(r"^[ \t]*\[(STANDARD|BATCH)_DATA[^\]\n]*\][ \t]*$", re.M | re.I)
 _KEY = re.compile(r"^[ \t]*([^=\n]+)=", re.M)
 _PREFIXES = {"STANDARD": "STD_", "BATCH": "BAT_"}
 _VIEWING = {

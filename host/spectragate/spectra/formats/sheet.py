@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice, zip_longest
+from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
 from spectragate.spectra.conditions import combined, parse_conditions
-from spectragate.spectra.formats.cells import HEAD_ROWS, Rows
+from spectragate.spectra.formats.cells import HEAD_ROWS, Rows, turn
 from spectragate.spectra.formats.numbers import is_number, parse_numbers
 from spectragate.spectra.formats.records import Contents, Record
 from spectragate.spectra.formats.table import Table, plain
@@ -41,34 +41,36 @@ class Layout:
 
 def find_layout(rows: Rows) -> Layout | None:
     """Find the row or column that looks most like wavelengths, as names can look like them too."""
-    columns = [list(column) for column in islice(zip_longest(*rows, fillvalue=""), 10)]
+    columns = turn(rows)
     candidates = [
         (_likeness(line, found), turned, top, found)
-        for turned, lines in ((False, rows[:HEAD_ROWS]), (True, columns))
+        for turned, lines in ((False, rows[:HEAD_ROWS]), (True, columns[:HEAD_ROWS]))
         for top, line, found in islice(_wavelength_lines(lines), 3)
     ]
     if not candidates:
         return None
     _, turned, top, found = max(candidates, key=lambda candidate: candidate[0])
     if turned:
-        rows = [list(column) for column in zip_longest(*rows, fillvalue="")]
+        rows = columns
     return Layout(rows, top, found, turned)
 
 
 def read_sheet(layout: Layout, source: Source) -> Contents:
     columns = list(layout.wavelengths_nm)
     table = Table.below(layout.rows, layout.top, source, "column" if layout.turned else "row")
+    if layout.turned:
+        table = _with_columns_before(table, layout)
     table = table.samples(columns).without_total(columns)
     others = [c for c in range(len(table.header)) if c not in layout.wavelengths_nm]
     if layout.turned:
         # The names are the last full row above the numbers, but for a row of units.
-        above = {c: table.column(c) for c in range(columns[0])}
+        above = {c: table.column(c) for c in range(columns[0]) if table.rows}
         full = [c for c, cells in above.items() if all(cells) and not _UNIT.fullmatch(cells[0])]
         axis = [c for c in table.titled(_AXIS_TITLE) if c in full]
         name_column = table.name_column(axis + full[::-1])
         titles = [[row[c] for row in layout.rows] for c in above if c != name_column]
     else:
-        name_column = table.name_column(others)
+        name_column = table.name_column(list(filter(table.may_name, others)))
         titles = layout.rows[: layout.top]
     preamble = [" ".join(line) for line in titles]
     stated = parse_conditions("\n".join(preamble))
@@ -82,7 +84,9 @@ def wavelengths_in(line: Sequence[str]) -> dict[int, float]:
     micrometres: dict[int, float] = {}
     misfits = 0
     for position, cell in enumerate(line):
-        if match := _WAVELENGTH.fullmatch(unicodedata.normalize("NFKC", cell).casefold()):
+        if len(cell) < 40 and (
+            match := _WAVELENGTH.fullmatch(unicodedata.normalize("NFKC", cell).casefold())
+        ):
             value = float(match[1].replace(",", "."))
             if 150 <= value <= 3000:
                 nanometres[position] = value
@@ -122,6 +126,16 @@ def table_records(
     ]
 
 
+def _with_columns_before(table: Table, layout: Layout) -> Table:
+    """Add the samples that stand left of the wavelengths. Whole numbers there count the rows."""
+    before = {
+        f"column {number}": line
+        for number, line in enumerate(layout.rows[: layout.top], 1)
+        if any(is_number(line[c]) and not line[c].isdigit() for c in layout.wavelengths_nm)
+    }
+    return replace(table, rows=[*before.values(), *table.rows], places=[*before, *table.places])
+
+
 def _wavelength_lines(lines: Rows) -> Iterator[tuple[int, list[str], dict[int, float]]]:
     for position, line in enumerate(lines):
         if found := wavelengths_in(line):
@@ -131,7 +145,9 @@ def _wavelength_lines(lines: Rows) -> Iterator[tuple[int, list[str], dict[int, f
 def _likeness(line: Sequence[str], found: dict[int, float]) -> tuple[float, ...]:
     values = list(found.values())
     is_titled = any(re.fullmatch(_AXIS_TITLE, plain(cell)) for cell in line[: min(found)])
-    return _coverage(values) > 250, round(_evenness(values), 1), is_titled, _coverage(values)
+    in_nm = re.search(r"(?<![\d.,])\d{3}", line[min(found)]) is not None
+    coverage, evenness = _coverage(values), round(_evenness(values), 1)
+    return coverage > 100, evenness > 0.7, is_titled, in_nm, coverage, evenness
 
 
 def _coverage(wavelengths_nm: Sequence[float]) -> float:

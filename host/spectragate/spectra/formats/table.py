@@ -13,6 +13,7 @@ from spectragate.spectra.formats.cells import Rows, cell_text
 from spectragate.spectra.formats.numbers import is_number, parse_numbers
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.source import Source
+from spectragate.spectra.tables import INVALID
 
 # Titles of the column of names, the surest first.
 NAME_TITLES = (
@@ -20,6 +21,7 @@ NAME_TITLES = (
     r"samples?|patch|label|light|led|sample ?loc",
     r"(?:(?:sample|patch) ?)?id",
 )
+COUNTER_TITLE = r"|no|nr|number|index|unnamed \d+"
 _NO_VALUE = re.compile(r"|-+|\?|n/?a|nan|null|none|[-+]?inf(?:inity)?|#.*", re.I)
 _SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|REF!|VALUE!|N/A)")
 _TOTAL = re.compile(r"(?:grand )?totals?|sum(?:me)?")
@@ -75,6 +77,14 @@ class Table:
         rows, places = [self.rows[i] for i in kept], [self.places[i] for i in kept]
         return replace(self, rows=rows, places=places)
 
+    def may_name(self, column: int) -> bool:
+        """Whether a column is titled as names or holds words, so that no value becomes a name."""
+        title = plain(self.header[column])
+        if re.fullmatch("|".join((*NAME_TITLES, COUNTER_TITLE)), title):
+            return True
+        is_words = any(re.search(r"[^\W\d_]", cell) for cell in self.column(column))
+        return is_words and not any(is_number(row[column]) for row in self.rows[:1])
+
     def name_column(self, candidates: Sequence[int]) -> int | None:
         """The column that the options name, else the best titled, else the first with names."""
         if chosen := self.source.options.get("names"):
@@ -114,11 +124,11 @@ class Table:
         return parse_numbers(cells, self.source).reshape(len(self.rows), len(columns))
 
     def without_total(self, columns: Sequence[int]) -> Self:
-        """Without a last row that is called a total, and is one."""
+        """Without a last row that is called a total, and is large enough for one."""
         if len(self.rows) < 2 or not any(_TOTAL.fullmatch(plain(c)) for c in self.rows[-1]):
             return self
         *parts, total = self.numbers(columns)
-        if not np.all(np.isclose(np.sum(parts, axis=0), total, rtol=0.01) | np.isnan(total)):
+        if np.any(total < 0.9 * np.nansum(parts, axis=0) - 0.01):
             return self
         return replace(self, rows=self.rows[:-1], places=self.places[:-1])
 
@@ -128,8 +138,7 @@ def _is_remark(row: list[str], columns: Sequence[int]) -> bool:
     if not all(_NO_VALUE.fullmatch(row[c].strip()) for c in columns):
         return True
     words = " ".join(row).split()
-    return (
-        "invalid" not in words
-        and (len(words) > 3 or any(w.endswith(":") for w in words))
-        and (not any(row[c].strip() for c in columns))
-    )
+    if INVALID in words:
+        return False
+    is_prose = len(words) > 3 or any(word.endswith(":") for word in words)
+    return not plain(row[0]) or (is_prose and not any(row[c].strip() for c in columns))

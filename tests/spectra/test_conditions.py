@@ -1,0 +1,43 @@
+import pytest
+
+from spectragate.errors import InputError
+from spectragate.spectra.conditions import parse_conditions, refuse_contradiction
+from spectragate.spectra.tables import Conditions
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("LAV SCI d/8 UV Inc", Conditions("d/8", "included", "included")),
+        ("de:8°, UV cut", Conditions("d/8", "excluded", "excluded")),
+        ("0°/45° MeasurementCondition=M1", Conditions("45/0", None, "M1")),
+        ("Geometry 45°a:0°", Conditions("45/0")),
+        ("Specular component: Excluded", Conditions(specular="excluded")),
+        ("SCI and SCE", Conditions()),
+        ("Machine M1, saved 13:45:00 and 0:45:10, colour science", Conditions()),
+    ],
+)
+def test_instruments_words_get_one_spelling(text, expected):
+    assert parse_conditions(text) == expected
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (Conditions("d/8"), Conditions("45/0")),
+        (Conditions(specular="included"), Conditions(specular="excluded")),
+        (Conditions(specular="included"), Conditions("45/0")),
+        (Conditions(uv="M0"), Conditions(uv="M1")),
+        (Conditions(uv="included"), Conditions(uv="M2")),
+    ],
+)
+def test_a_contradiction_is_refused_naming_both(one, other):
+    with pytest.raises(InputError, match=r"navy\.qtx was measured with .* but the model with"):
+        refuse_contradiction(one, "navy.qtx", other, "the model")
+
+
+@pytest.mark.parametrize(
+    "other", [Conditions(), Conditions(uv="M2"), Conditions("d/8", "excluded", "excluded")]
+)
+def test_what_is_unstated_or_means_the_same_is_accepted(other):
+    refuse_contradiction(Conditions("d/8", None, "excluded"), "navy.qtx", other, "the model")
