@@ -1,0 +1,67 @@
+"""The formulas in which a tolerance is set, and the signed parts of a difference."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+from colour.difference import delta_E_CIE1976, delta_E_CIE1994, delta_E_CMC
+
+from spectragate.colorimetry.difference import de2000
+from spectragate.errors import InputError
+from spectragate.spectra.grid import Floats
+
+COMPONENTS = ("dL", "da", "db", "dC", "dH")
+
+FormulaName = Literal["de2000", "cmc", "de94", "de94-textiles", "de76", "box"]
+Component = Literal["dL", "da", "db", "dC", "dH"]
+Box = dict[Component, tuple[float, float]]  # the lowest and the highest value allowed
+
+
+class Formula(msgspec.Struct, frozen=True):
+    """`box` gives the share used of the nearest limit, so that its tolerance is always 1."""
+
+    name: FormulaName = "de2000"
+    cmc: tuple[float, float] = (2.0, 1.0)  # l:c
+    box: Box = {}
+
+    def __post_init__(self) -> None:
+        if (self.name == "box") != bool(self.box):
+            raise InputError('the formula "box" and the limits in `box` go together')
+        for component, (low, high) in self.box.items():
+            if not -np.inf < low < 0 < high < np.inf:
+                raise InputError(f"`box.{component}` needs a limit below 0, then one above 0")
+        if self.box and not any(set(axes) <= set(self.box) for axes in _CLOSED_BOXES):
+            raise InputError("a box needs dL with da and db, or with dC and dH")
+        if not all(0 < weight < np.inf for weight in self.cmc):
+            raise InputError("`cmc` needs two weights above 0, l and c")
+
+    @property
+    def label(self) -> str:
+        return "cmc({:g}:{:g})".format(*self.cmc) if self.name == "cmc" else self.name
+
+    def __call__(self, standard: Floats, sample: Floats) -> Floats:
+        """The difference between Lab colours, (..., 3). Most formulas weigh by the standard."""
+        match self.name:
+            case "de2000":
+                return de2000(standard, sample)
+            case "cmc":
+                return np.asarray(delta_E_CMC(standard, sample, *self.cmc), float)
+            case "de94" | "de94-textiles":
+                return np.asarray(delta_E_CIE1994(standard, sample, self.name != "de94"), float)
+            case "de76":
+                return np.asarray(delta_E_CIE1976(standard, sample), float)
+        signed = components(standard, sample)[..., [COMPONENTS.index(name) for name in self.box]]
+        low, high = np.array(list(self.box.values())).T
+        return np.asarray(np.maximum(signed / low, signed / high).max(axis=-1))
+
+
+_CLOSED_BOXES = ("dL", "da", "db"), ("dL", "dC", "dH")
+
+
+def components(standard: Floats, sample: Floats) -> Floats:
+    """Sample less standard in CIELAB, as (..., 5). dH is positive where the hue angle grows."""
+    one, other = (lab[..., 1] + 1j * lab[..., 2] for lab in (standard, sample))
+    turn = other * one.conj()
+    hue = 2 * np.sqrt(np.abs(turn)) * np.sin(np.angle(turn) / 2)
+    chroma = np.abs(other) - np.abs(one)
+    return np.concatenate([sample - standard, chroma[..., None], hue[..., None]], axis=-1)

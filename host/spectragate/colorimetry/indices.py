@@ -1,0 +1,37 @@
+"""Indices that trades ask for beside a colour difference."""
+
+import numpy as np
+from colour.colorimetry import YELLOWNESS_COEFFICIENTS_ASTME313, yellowness_ASTME313
+
+from spectragate.colorimetry.lab import OBSERVERS, tristimulus_weights
+from spectragate.spectra.grid import Floats
+
+_DARKEST = 0.001  # K/S has a pole at zero, and a reconstruction may dip below it
+
+
+def metamerism(difference: Floats, difference_under_test: Floats) -> Floats:
+    """ISO 18314-4 with the additive correction, from dL, da and db under two illuminants."""
+    return np.asarray(np.linalg.norm(difference_under_test - difference, axis=-1))
+
+
+def strength(standard: Floats, sample: Floats) -> Floats:
+    """The sample's Kubelka-Munk K/S, summed over the bands, in percent of the standard's."""
+    return np.asarray(100 * _absorption(sample) / _absorption(standard))
+
+
+def yellowness(reflectance: Floats, observer: int = 10) -> Floats:
+    """The yellowness index of ASTM E313, under D65."""
+    tristimulus = reflectance @ tristimulus_weights("D65", observer)
+    coefficients = YELLOWNESS_COEFFICIENTS_ASTME313[OBSERVERS[observer]]["D65"]
+    return np.asarray(yellowness_ASTME313(tristimulus, coefficients), float)
+
+
+def shades(signed: Floats, steps: tuple[float, float, float]) -> list[str | None]:
+    """555 codes from rows of `components`, in blocks of dL, dC and dH; None beyond 1 to 9."""
+    digits = np.rint(5 + signed[:, [0, 3, 4]] / steps).astype(int).tolist()
+    return ["".join(map(str, row)) if 1 <= min(row) <= max(row) <= 9 else None for row in digits]
+
+
+def _absorption(reflectance: Floats) -> Floats:
+    held = np.clip(reflectance, _DARKEST, 1 - _DARKEST)
+    return np.asarray(((1 - held) ** 2 / (2 * held)).sum(axis=-1))

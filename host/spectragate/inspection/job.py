@@ -1,0 +1,81 @@
+"""A job: where a product is measured, against what, and how closely it must match."""
+
+from typing import Annotated, Literal, Self
+
+import msgspec
+from msgspec import Meta
+
+from spectragate.colorimetry.formulas import Box, Formula, FormulaName
+from spectragate.colorimetry.lab import relative_weights
+from spectragate.errors import InputError, some
+from spectragate.imaging.regions import Region
+from spectragate.inspection.layout import Grid, Zones
+from spectragate.spectra.grid import BANDS
+from spectragate.spectra.tables import Conditions, Spectra
+
+_Limit = Annotated[float, Meta(gt=0, le=100)]
+_Reflectance = Annotated[float, Meta(ge=-0.05, le=3)]
+
+
+class LabStandard(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A spectrophotometer's reading. With no `regions` it holds for all that no other names."""
+
+    name: str
+    reflectance: Annotated[tuple[_Reflectance, ...], Meta(min_length=BANDS, max_length=BANDS)]
+    conditions: Conditions = Conditions()
+    regions: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, spectra: Spectra, name: str, regions: tuple[str, ...] = ()) -> Self:
+        reflectance = spectra.select([name]).reflectance[0].round(6)
+        return cls(name, tuple(reflectance.tolist()), spectra.conditions, regions)
+
+
+class Job(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """With no `standards`, parts are judged against what `teach` has measured for the job."""
+
+    material: str | None = None
+    regions: tuple[Region, ...] = ()
+    grid: Grid | None = None
+    zones: Zones | None = None
+    highlights: Annotated[float, Meta(ge=0, le=0.25)] = 0.0  # the share that glints may take
+
+    formula: FormulaName = "de2000"
+    tolerance: _Limit = 1.0
+    cmc: tuple[float, float] = (2.0, 1.0)
+    box: Box = {}
+    illuminants: Annotated[tuple[str, ...], Meta(min_length=1, max_length=8)] = ("D65",)
+    observer: Literal[2, 10] = 10
+    pass_unsure: bool = False
+
+    texture: Annotated[float, Meta(gt=0, le=10)] = 0.02  # beyond the standard's, as a share
+    check_belt: bool = True
+    drift_warning: Annotated[float, Meta(gt=0, le=1)] = 0.5  # as a share of the tolerance
+    indices: tuple[Literal["strength", "yellowness"], ...] = ()
+    shade_steps: tuple[_Limit, _Limit, _Limit] | None = None  # dL, dC and dH, for 555 sorting
+
+    standards: tuple[LabStandard, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.difference.name == "box" and self.tolerance != 1:
+            raise InputError("a box sets its own limits; remove `tolerance`")
+        for illuminant in self.illuminants:
+            relative_weights(illuminant, self.observer)
+        names = [region.name for region in self.regions_in(0, 0)]
+        named = [name for standard in self.standards for name in standard.regions or [None]]
+        if unknown := [name for name in named if name is not None and name not in names]:
+            raise InputError(f"`standards` names {some(unknown)}; the regions are {some(names)}")
+        if len(set(named)) < len(named):
+            raise InputError("`standards` gives a region more than one standard")
+        if named and None not in named and (bare := [n for n in names if n not in named]):
+            raise InputError(f"`standards` gives no standard for {some(bare)}")
+
+    @property
+    def difference(self) -> Formula:
+        return Formula(self.formula, self.cmc, self.box)
+
+    def regions_in(self, width: int, height: int) -> tuple[Region, ...]:
+        """The job's regions; with none given, the middle quarter of each side of the frame."""
+        laid = [region for rule in (self.grid, self.zones) if rule for region in rule.regions()]
+        middle = Region("centre", 3 * width // 8, 3 * height // 8, width // 4, height // 4)
+        return (*self.regions, *laid) or (middle,)

@@ -1,0 +1,154 @@
+"""From a part's spectra to its verdicts."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from spectragate.colorimetry.formulas import components
+from spectragate.colorimetry.lab import relative_to_lab, relative_weights
+from spectragate.imaging.regions import Region
+from spectragate.inspection.bounds import Bounds
+from spectragate.inspection.job import Job
+from spectragate.inspection.observation import Observation
+from spectragate.inspection.presence import Belt, BeltTest, Mask, texture_faults
+from spectragate.inspection.standards import Standard, Taught, standard_for
+from spectragate.models.model import Model
+from spectragate.spectra.grid import BANDS, Floats
+from spectragate.spectra.tables import positions
+
+Verdict = Literal["invalid", "fail", "unsure", "pass", "measured"]
+_WORST_FIRST: tuple[Verdict, ...] = ("invalid", "fail", "unsure", "pass", "measured")
+
+# The first of these that holds gives a region its verdict and its flag.
+_FINDINGS: tuple[tuple[Verdict, tuple[str, ...]], ...] = (
+    ("invalid", ()),  # the meter has said why
+    ("invalid", ("uneven",)),
+    ("invalid", ("empty_belt",)),
+    ("fail", ("out_of_tolerance",)),
+    ("fail", ("pattern_missing",)),
+    ("unsure", ("belt_unknown",)),
+    ("unsure", ("near_limit",)),
+    ("pass", ()),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Arrays are (illuminants, regions, ...). An invalid region's values mean nothing."""
+
+    difference: Floats
+    uncertainty: Floats
+    components: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    verdicts: tuple[Verdict, ...]  # of each region
+    flags: tuple[tuple[str, ...], ...]
+    comparison: Comparison | None  # None where no standard is set
+    passes: bool  # whether the gate is to open
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst(self.verdicts)
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return min(verdicts, key=_WORST_FIRST.index)
+
+
+class Judge:
+    """One job under one model. Any thread may call it.
+
+    Raises `OutdatedStandardError` where `taught` does not hold for them.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        job: Job,
+        regions: Sequence[Region],
+        taught: Taught | None = None,
+        belt: Belt | None = None,
+    ) -> None:
+        self.model, self.job, self.regions = model, job, tuple(regions)
+        self.standard = standard = standard_for(model, job, regions, taught)
+        self._formula = job.difference
+        self._weights = np.array([relative_weights(i, job.observer) for i in job.illuminants])
+        self._belt = None
+        if belt is not None and job.check_belt:
+            self._belt = BeltTest.of(belt, model, job.material, job.illuminants[0], job.observer)
+        self.lacks_belt = standard is not None and job.check_belt and belt is None
+        if standard is not None:
+            self._bounds = Bounds(model, job, standard)
+            self.standard_lab = relative_to_lab(standard.reflectance @ self._weights)
+
+    def judge(
+        self, reflectance: Floats, uncertainty: Floats, seen: Observation | None = None
+    ) -> Judgement:
+        """Judge a `Meter`'s spectra, with NaN for each region that it could not read."""
+        unread = np.isnan(uncertainty)
+        if self.standard is None:
+            return self._unjudged(unread, seen)
+        reflectance = np.where(unread[:, None], self.standard.reflectance, reflectance)
+        lab = relative_to_lab(reflectance @ self._weights)
+        comparison = Comparison(
+            self._formula(self.standard_lab, lab),
+            self._bounds.of(reflectance, uncertainty, seen),
+            components(self.standard_lab, lab),
+        )
+        findings = self._findings(self.standard, unread, lab[0], comparison, seen)
+        verdicts, flags = zip(*(_FINDINGS[row] for row in findings), strict=True)
+        excused = ("near_limit",) if self.job.pass_unsure else None
+        passes = all(v == "pass" or f == excused for v, f in zip(verdicts, flags, strict=True))
+        return Judgement(verdicts, flags, comparison, passes)
+
+    def rejudge(self, channels: Sequence[str], responses: Floats) -> Judgement:
+        """Judge raw responses, (regions, channels), as a journal keeps them: by colour alone."""
+        responses = responses[:, positions(self.model.channels, channels, "the responses")]
+        read = np.isfinite(responses).all(axis=1)
+        reflectance, uncertainty = np.full((len(read), BANDS), np.nan), np.full(len(read), np.nan)
+        found = self.model.predict(responses[read], self.job.material)
+        reflectance[read], uncertainty[read] = found.reflectance, found.uncertainty
+        return self.judge(reflectance, uncertainty)
+
+    def is_belt(self, reflectance: Floats) -> Mask:
+        """Which of these colours, were they the standard, could not be told from the belt."""
+        if self._belt is None:
+            return np.zeros(len(reflectance), bool)
+        lab = relative_to_lab(reflectance @ self._weights[0])
+        return self._belt.finds_belt(lab, lab)
+
+    def _findings(
+        self,
+        standard: Standard,
+        unread: Mask,
+        lab: Floats,
+        comparison: Comparison,
+        seen: Observation | None,
+    ) -> list[int]:
+        """Each region's row of `_FINDINGS`."""
+        belt = uneven = plain = nowhere = np.zeros_like(unread)
+        if seen is not None:
+            uneven, plain = texture_faults(seen, standard.texture, self.job.texture)
+        if self._belt is not None:
+            belt = self._belt.finds_belt(lab, self.standard_lab[0])
+        excess = comparison.difference - self.job.tolerance
+        outside = (excess > comparison.uncertainty).any(axis=0)
+        inside = (excess <= -comparison.uncertainty).all(axis=0)
+        held = [unread, uneven, belt, outside, plain, nowhere | self.lacks_belt, ~inside, inside]
+        return list(np.argmax(held, axis=0).tolist())
+
+    def _unjudged(self, unread: Mask, seen: Observation | None) -> Judgement:
+        """With no standard nothing says what texture is usual, so `uneven` only warns."""
+        uneven = np.zeros_like(unread)
+        if seen is not None:
+            uneven, _ = texture_faults(seen, np.zeros(1), self.job.texture)
+        return Judgement(
+            tuple("invalid" if bad else "measured" for bad in unread.tolist()),
+            tuple(("uneven",) if odd else () for odd in uneven.tolist()),
+            None,
+            False,
+        )

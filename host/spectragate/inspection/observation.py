@@ -1,0 +1,39 @@
+"""What the camera saw of one part, before any model."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from spectragate.imaging.meter import Meter
+from spectragate.imaging.photometer import Readout
+from spectragate.spectra.grid import Floats
+from spectragate.spectra.tables import positions
+
+_FAINT = 0.02  # added to a response, so that a channel near zero has no great texture
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """Arrays are (regions, channels), in the model's order. An invalid region holds NaN."""
+
+    responses: Floats
+    noise: Floats  # the responses' standard error
+    texture: Floats  # the standard deviation within a region, as a share of its response
+    texture_noise: Floats  # the standard error of the square of that
+    light: Floats  # (channels,): what the white plate would read now, on a scale that lasts
+
+    @classmethod
+    def of(cls, meter: Meter, readout: Readout) -> Self:
+        photometer = meter.photometer
+        columns = positions(meter.model.channels, photometer.channels, "the frames")
+        responses, noise = readout.responses[:, columns], readout.noise[:, columns]
+        level = np.abs(responses) + _FAINT
+        cells = np.array([[region.width * region.height / 4] for region in photometer.regions])
+        return cls(
+            responses,
+            noise,
+            readout.spread[:, columns] / level,
+            (noise / level) ** 2 * np.sqrt(2 * cells),
+            (readout.gain * photometer.white_signal)[columns],
+        )

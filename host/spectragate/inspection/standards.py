@@ -1,0 +1,128 @@
+"""Standards, from a lab or taught, as each region's colour under one model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+import numpy as np
+
+from spectragate.colorimetry.lab import to_lab
+from spectragate.errors import InputError
+from spectragate.imaging.regions import Region
+from spectragate.inspection.job import Job
+from spectragate.models.model import Model
+from spectragate.spectra.conditions import refuse_contradiction
+from spectragate.spectra.grid import BANDS, Floats
+from spectragate.spectra.lights import Setup
+from spectragate.spectra.tables import positions
+
+
+class OutdatedStandardError(InputError):
+    """A taught standard says nothing about what the station measures now."""
+
+
+class Taught(msgspec.Struct, frozen=True):
+    """The raw readings of some good parts. Any model with the same lights can use them."""
+
+    name: str
+    time: datetime
+    setup: Setup
+    channels: tuple[str, ...]
+    regions: tuple[Region, ...]
+    per_region: bool  # or else all regions share their mean
+    responses: list[list[list[float]]]  # (parts, regions, channels)
+    noise: list[list[float]]  # (regions, channels): of one reading
+    texture: list[list[float]]  # (regions, channels): the median part's
+    light: list[float]
+
+
+@dataclass(frozen=True, eq=False)
+class Teaching:
+    """What only a taught standard has. Channels are in the model's order."""
+
+    responses: Floats  # (regions, channels)
+    noise: Floats  # (regions, channels): of that mean
+    uncertainty: Floats  # (regions,): the model's, for the colour itself
+    scatter: Floats  # (regions,): the parts' root mean square difference from their mean
+    parts: int
+    light: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Standard:
+    name: str
+    reflectance: Floats  # (regions, 31)
+    texture: Floats  # (regions, channels)
+    teaching: Teaching | None = None
+
+
+def standard_for(
+    model: Model, job: Job, regions: Sequence[Region], taught: Taught | None
+) -> Standard | None:
+    """The job's own standards, or else the taught one, or else none."""
+    if job.standards:
+        return _from_lab(model, job, regions)
+    return taught and recompute(model, job, regions, taught)
+
+
+def _from_lab(model: Model, job: Job, regions: Sequence[Region]) -> Standard:
+    for lab in job.standards:
+        refuse_contradiction(
+            lab.conditions, f"the standard {lab.name!r}", model.conditions, "the model's chart"
+        )
+    named = {name: lab for lab in job.standards for name in lab.regions or [None]}
+    chosen = [named.get(region.name) or named[None] for region in regions]
+    return Standard(
+        ", ".join(dict.fromkeys(lab.name for lab in chosen)),
+        np.array([lab.reflectance for lab in chosen]),
+        np.zeros((len(regions), len(model.channels))),
+    )
+
+
+def recompute(model: Model, job: Job, regions: Sequence[Region], taught: Taught) -> Standard:
+    """A taught standard as this model sees it, so that the model's error cancels."""
+    _check_current(taught, model, regions)
+    columns = positions(model.channels, taught.channels, f"the standard {taught.name!r}")
+    each, noise, texture = (
+        np.array(values)[..., columns]
+        for values in (taught.responses, taught.noise, taught.texture)
+    )
+    if not taught.per_region:
+        each, noise, texture = (
+            np.repeat(values.mean(axis=-2, keepdims=True), len(regions), axis=-2)
+            for values in (each, noise / np.sqrt(len(noise)), texture)
+        )
+    parts, responses = len(each), each.mean(axis=0)
+    mean = model.predict(responses, job.material)
+    squares = differences_from(model, job, responses, each) ** 2
+    scatter = np.sqrt(squares.sum(axis=0) / max(parts - 1, 1))
+    light = np.array(taught.light)[columns]
+    teaching = Teaching(responses, noise / np.sqrt(parts), mean.uncertainty, scatter, parts, light)
+    return Standard(taught.name, mean.reflectance, texture, teaching)
+
+
+def differences_from(model: Model, job: Job, centre: Floats, responses: Floats) -> Floats:
+    """In the job's formula, between responses, (..., channels), that broadcast."""
+
+    def lab(values: Floats) -> Floats:
+        found = model.predict(values.reshape(-1, values.shape[-1]), job.material).reflectance
+        return to_lab(found.reshape(*values.shape[:-1], BANDS), job.illuminants[0], job.observer)
+
+    return job.difference(lab(centre), lab(responses))
+
+
+def _check_current(taught: Taught, model: Model, regions: Sequence[Region]) -> None:
+    then, now = taught.setup, model.setup
+    changes = {
+        "lights": (then.lights and then.lights.mixtures())
+        != (now.lights and now.lights.mixtures()),
+        "camera": len({then.camera, now.camera} - {None}) > 1,
+        "white plate": len({then.plate, now.plate} - {None}) > 1,
+        "regions": taught.per_region and taught.regions != tuple(regions),
+    }
+    if changed := [what for what, differs in changes.items() if differs]:
+        raise OutdatedStandardError(
+            f"the {' and '.join(changed)} changed since the standard {taught.name!r} was taught; "
+            "run `spectragate teach` again"
+        )

@@ -1,0 +1,48 @@
+"""Making a standard from the readings of good parts."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import numpy as np
+
+from spectragate.errors import InputError
+from spectragate.imaging.regions import Region
+from spectragate.inspection.job import Job
+from spectragate.inspection.observation import Observation
+from spectragate.inspection.presence import texture_faults
+from spectragate.inspection.standards import Taught, differences_from
+from spectragate.models.model import Model
+
+_ALIKE = 0.25  # of the tolerance: regions this near their mean share one standard
+
+
+def teach(
+    name: str, model: Model, job: Job, regions: Sequence[Region], parts: Sequence[Observation]
+) -> Taught:
+    """Refuses parts that do not agree, since their mean would be no part's colour."""
+    responses = np.array([part.responses for part in parts])
+    texture = np.median([part.texture for part in parts], axis=0)
+    apart = differences_from(model, job, np.median(responses, axis=0), responses)
+    for number, (part, differences) in enumerate(zip(parts, apart, strict=True), 1):
+        uneven, plain = texture_faults(part, texture, job.texture)
+        for region, difference, odd in zip(regions, differences, uneven | plain, strict=True):
+            if odd or difference > job.tolerance:
+                how = "in its texture" if odd else f"by {difference:.2f}"
+                raise InputError(
+                    f"part {number} of {len(parts)} differs from the others {how} in the region "
+                    f"{region.name!r}; teach from good parts that cover every region"
+                )
+    means = responses.mean(axis=0)
+    colours_differ = differences_from(model, job, means.mean(axis=0), means) / job.tolerance
+    return Taught(
+        name,
+        datetime.now(UTC),
+        model.setup,
+        model.channels,
+        tuple(regions),
+        bool(colours_differ.max() > _ALIKE or np.ptp(texture, axis=0).max() > job.texture),
+        responses.tolist(),
+        np.mean([part.noise for part in parts], axis=0).tolist(),
+        texture.tolist(),
+        np.mean([part.light for part in parts], axis=0).tolist(),
+    )
