@@ -8,11 +8,10 @@ from scipy.special import bdtrik
 from spectragate.colorimetry.agreement import colour_errors
 from spectragate.colorimetry.lab import relative_to_lab, relative_weights
 from spectragate.models.arrays import expect_shape
+from spectragate.models.correction.matrix import COVERAGE
 from spectragate.spectra.grid import Floats
 
-COVERAGE = 0.9
-
-_CONFIDENCE = 0.8  # that the coverage is reached, though only so many errors were seen
+_CONFIDENCE = 0.95  # that the coverage is reached, though only so many errors were seen
 _UNFAMILIAR = 4.0
 _NOISE_FLOOR = 0.005  # of a channel's typical value: a difference below it is never novel
 _PRIOR_SLOPES = np.array([1.0, 0.5])  # error follows sensitivity, as if it were constant in XYZ
@@ -23,6 +22,7 @@ _NUDGE = 1e-4  # in X/Xn, Y/Yn, Z/Zn: small enough for CIELAB to be linear
 class ErrorModel(msgspec.Struct, frozen=True, eq=False):
     """log(bound) is linear in a colour's log sensitivity to the model's errors, and its novelty."""
 
+    typical: Floats  # each channel's root mean square in training
     centre: Floats
     whitening: Floats  # scaled so that 95% of held-out training samples have a novelty below 1
     error_axes: Floats  # (3, 3): the principal directions of the errors in relative XYZ
@@ -30,6 +30,7 @@ class ErrorModel(msgspec.Struct, frozen=True, eq=False):
     intercept: float
 
     def check(self, channels: int) -> None:
+        expect_shape(self.typical, channels)
         expect_shape(self.centre, channels)
         expect_shape(self.whitening, channels, channels)
         expect_shape(self.error_axes, 3, 3)
@@ -37,7 +38,7 @@ class ErrorModel(msgspec.Struct, frozen=True, eq=False):
 
     def assess(self, values: Floats, reflectance: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         """The bound on CIEDE2000 under D65, and whether each response is unfamiliar."""
-        novelty = _distance(values, self.centre, self.whitening)
+        novelty = _distance(_evened(values, self.typical), self.centre, self.whitening)
         traits = _traits(reflectance, self.error_axes, novelty)
         bound = np.exp(traits @ self.slopes + self.intercept) * _extrapolation(novelty)
         return bound, novelty > _UNFAMILIAR
@@ -47,9 +48,10 @@ def fit_error_model(
     values: Floats, reflectance: Floats, folds: NDArray[np.int64], held_out: Floats
 ) -> ErrorModel:
     """`held_out` is each training sample's prediction by a fit to the other folds."""
-    distances = np.empty(len(values))
+    typical = np.sqrt((values**2).mean(axis=0))
+    evened, distances = _evened(values, typical), np.empty(len(values))
     for fold in np.unique(folds):
-        distances[folds == fold] = _distance(values[folds == fold], *_whiten(values[folds != fold]))
+        distances[folds == fold] = _distance(evened[folds == fold], *_whiten(evened[folds != fold]))
     usual = np.quantile(distances, 0.95)
     novelty = distances / usual
     axes = _error_axes(held_out - reflectance)
@@ -59,16 +61,20 @@ def fit_error_model(
     # Wilks' tolerance limit: a binomial number of the errors lie below the true quantile.
     rank = min(int(np.ceil(bdtrik(_CONFIDENCE, len(logs), COVERAGE))), len(logs) - 1)
     intercept = np.sort(logs - traits @ slopes)[rank]
-    centre, whitening = _whiten(values)
-    return ErrorModel(centre, whitening / usual, axes, slopes, float(intercept))
+    centre, whitening = _whiten(evened)
+    return ErrorModel(typical, centre, whitening / usual, axes, slopes, float(intercept))
+
+
+def _evened(values: Floats, typical: Floats) -> Floats:
+    """Nearly a square root, so that an odd dark sample stands out as an odd light one does."""
+    shares = values / typical
+    return np.asarray(2 * shares / np.sqrt(np.abs(shares) + 0.1))
 
 
 def _whiten(values: Floats) -> tuple[Floats, Floats]:
     """The centre, and the matrix that makes Mahalanobis distances from it plain lengths."""
-    centre, typical = values.mean(axis=0), np.sqrt((values**2).mean(axis=0)) + 1e-30
-    deviations = (values - centre) / typical
-    variances, axes = np.linalg.eigh(deviations.T @ deviations / len(values))
-    return centre, axes / np.sqrt(variances + _NOISE_FLOOR**2) / typical[:, None]
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(values.T)))
+    return values.mean(axis=0), axes / np.sqrt(variances + _NOISE_FLOOR**2)
 
 
 def _distance(values: Floats, centre: Floats, whitening: Floats) -> Floats:
