@@ -1,39 +1,107 @@
-"""Fitting a correction to samples measured on both instruments."""
+"""Fitting a correction to samples measured on both instruments, and cross-validating it."""
 
-from itertools import combinations
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from spectragate.colorimetry.agreement import colour_errors, spectral_errors
-from spectragate.models.correction.matrix import Correction, Errors
-from spectragate.spectra.grid import BANDS, Floats
+from spectragate.errors import InputError
+from spectragate.models.correction import published
+from spectragate.models.correction.bayes import bayesian
+from spectragate.models.correction.matrix import Correction, Errors, Rows
+from spectragate.models.correction.samples import Samples, match_samples
+from spectragate.models.correction.terms import UNCHANGED, correct
+from spectragate.spectra.grid import Floats
 from spectragate.spectra.tables import Spectra
 
-DEFAULT = "exhaustive"
-FOLDS = 12
+Fit = Callable[[Floats, Floats], Floats]
+
+DEFAULT = "bayes"
+METHODS = (DEFAULT, "r-model", "berns-petersen", "bde", "exhaustive")
+# Six of 31 bands make 736,281 subsets; ten make a population of 354 for each band.
+MAX_BANDS = {"bde": 10, "exhaustive": 5}
 
 
 def fit_correction(
-    measured: Spectra, reference: Spectra, method: str = DEFAULT, bands: int = 3, seed: int = 0
+    measured: Spectra,
+    reference: Spectra,
+    method: str = DEFAULT,
+    bands: int = 3,
+    seed: int = 0,
+    progress: Callable[[float], None] = lambda share: None,
 ) -> Correction:
-    names = sorted(set(measured.names) & set(reference.names))
-    s, r = measured.select(names).reflectance, reference.select(names).reflectance
-    held_out = np.empty_like(r)
-    for fold in range(min(FOLDS, len(s))):
-        test = np.arange(len(s)) % FOLDS == fold
-        matrix = _best_bands(s[~test], r[~test], bands)
-        held_out[test] = s[test] @ matrix[:, :BANDS].T + matrix[:, BANDS]
+    """Rows are matched by name. `bands` serves `bde` and `exhaustive`, and `seed` serves `bde`."""
+    fit = fitter(method, bands, seed)
+    samples = match_samples(measured, reference)
+    if method in MAX_BANDS and bands > most_bands(samples):
+        raise InputError(
+            f"too few samples: {len(samples.names)} support up to {most_bands(samples)} bands, "
+            f"not {bands}; choose fewer bands, or measure more samples"
+        )
+    s, r = samples.measured, samples.reference
+    held_out, strength = cross_validate(samples, fit, progress)
+    matrix, curves = np.hsplit(UNCHANGED + strength * (fit(s, r) - UNCHANGED), 2)
     before, after = (Errors.of(colour_errors(x, r), spectral_errors(x, r)) for x in (s, held_out))
-    rows = tuple(map(tuple, _best_bands(s, r, bands).tolist()))
-    return Correction(rows, method, len(s), before, after)
+    return Correction(
+        method=method,
+        samples=len(s),
+        before=before,
+        after=after,
+        strength=strength,
+        measured=measured.conditions,
+        reference=reference.conditions,
+        matrix=_rows(matrix),
+        curves=_rows(curves),
+        span=_rows(np.array([s.min(axis=0), s.max(axis=0)])),
+    )
 
 
-def _best_bands(measured: Floats, reference: Floats, bands: int) -> Floats:
-    subsets = np.array(list(combinations(range(BANDS), bands)))
-    centred = measured - measured.mean(axis=0)
-    gram, moments = centred.T @ centred + 1e-12 * np.eye(BANDS), (centred.T @ reference)[subsets]
-    slopes = np.linalg.solve(gram[subsets[:, :, None], subsets[:, None, :]], moments)
-    matrix = np.zeros((BANDS, BANDS))
-    for band, best in enumerate((slopes * moments).sum(axis=1).argmax(axis=0)):
-        matrix[band, subsets[best]] = slopes[best, :, band]
-    return np.column_stack([matrix, reference.mean(axis=0) - matrix @ measured.mean(axis=0)])
+def fitter(method: str, bands: int = 3, seed: int = 0) -> Fit:
+    """A method as a function from the two instruments' arrays to coefficients."""
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    if method in MAX_BANDS and not 1 <= bands <= MAX_BANDS[method]:
+        raise InputError(f"{method} takes 1 to {MAX_BANDS[method]} bands, not {bands}")
+    fits: dict[str, Fit] = {
+        DEFAULT: bayesian,
+        "r-model": published.r_model,
+        "berns-petersen": published.berns_petersen,
+        "bde": partial(published.binary_evolution, bands=bands, seed=seed),
+        "exhaustive": partial(published.exhaustive, bands=bands),
+    }
+    return fits[method]
+
+
+def most_bands(samples: Samples) -> int:
+    """The offset takes one sample, and one must be left over to choose the bands by."""
+    return samples.fewest_fitted - 2
+
+
+def cross_validate(
+    samples: Samples, fit: Fit, progress: Callable[[float], None] = lambda share: None
+) -> tuple[Floats, float]:
+    """Each sample corrected by a fit that never saw it, and the share of the fit to keep.
+
+    A published method is kept whole, as published.
+    """
+    s, r = samples.measured, samples.reference
+    held_out = np.empty_like(r)
+    for done, out in enumerate(samples.held_out, 1):
+        held_out[out] = correct(fit(s[~out], r[~out]), s[out])
+        progress(done / len(samples.held_out))
+    if fit is not bayesian:
+        return held_out, 1.0
+    gains = [errors(s, r) - errors(held_out, r) for errors in (colour_errors, spectral_errors)]
+    strength = min(map(_support, gains))
+    return s + strength * (held_out - s), strength
+
+
+def _support(gains: Floats) -> float:
+    """0 where there is no gain, rising to 1 where the mean gain reaches its standard error."""
+    standard_error = gains.std(ddof=1) / np.sqrt(len(gains))
+    return float(np.clip(gains.mean() / (standard_error or 1), 0, 1))
+
+
+def _rows(array: Floats) -> Rows:
+    return tuple(map(tuple, array.tolist()))

@@ -1,4 +1,4 @@
-"""A fitted correction, and its file."""
+"""A fitted correction, its use on a table, and its file."""
 
 import math
 from functools import cached_property
@@ -7,20 +7,29 @@ from typing import Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from spectragate.errors import InputError
 from spectragate.files import StrPath, decode_document, encode_document, write_file
+from spectragate.models.correction.terms import correct, root_of
+from spectragate.spectra.conditions import refuse_contradiction
 from spectragate.spectra.grid import BANDS, Floats
+from spectragate.spectra.tables import Conditions, Spectra
 
 VERSION = 1
 COVERAGE = 0.9
+OUT_OF_RANGE = "outside_correction"  # the flag of a colour unlike any that the fit saw
+
+_REACH = 0.1  # past the fitted range, as the RMS over the bands of the root of reflectance
+
+Rows = tuple[tuple[float, ...], ...]
 
 
 class Errors(msgspec.Struct, frozen=True):
     """Errors on samples that were not fitted to: CIEDE2000 under D65, and spectral RMS."""
 
     mean: float
-    bound: float  # holds for 90% of samples
+    bound: float  # holds for at least 90% of samples
     spectral_rms: float
 
     def __post_init__(self) -> None:
@@ -30,32 +39,66 @@ class Errors(msgspec.Struct, frozen=True):
     @classmethod
     def of(cls, colour_errors: Floats, spectral_errors: Floats) -> Self:
         # The k-th smallest of n errors exceeds a further one with probability k / (n + 1).
-        bound = np.quantile(colour_errors, COVERAGE, method="weibull")
+        # Below nine errors even the largest falls short of 90%, so it is widened.
+        widening = max(1, 9 / len(colour_errors))
+        bound = widening * np.quantile(colour_errors, COVERAGE, method="weibull")
         return cls(float(colour_errors.mean()), float(bound), float(spectral_errors.mean()))
 
 
 class Correction(msgspec.Struct, frozen=True, dict=True):
-    """r = A (s, 1): the reference instrument's reflectance r, from the measured one s."""
+    """r = A (s, 1) + b sqrt(s) + s (Q s): the reference's reflectance r from the measured s."""
 
-    matrix: tuple[tuple[float, ...], ...]  # A, 31 x 32
     method: str
     samples: int
     before: Errors
     after: Errors  # cross-validated
+    strength: float  # the share of the fit that was kept; 0 is no correction
+    measured: Conditions
+    reference: Conditions
+    matrix: Rows  # A, 31 x 32
+    curves: Rows  # b beside Q, 31 x 32
+    span: Rows  # the least and the greatest s fitted to, 2 x 31
 
     def __post_init__(self) -> None:
-        if [len(row) for row in self.matrix] != [BANDS + 1] * BANDS:
-            raise InputError(f"a correction's matrix must be {BANDS} x {BANDS + 1}")
-        if not np.isfinite(self._array).all():
-            raise InputError("a correction holds a value that is not a finite number")
+        wide = (BANDS, BANDS + 1)
+        for name, (rows, columns) in {"matrix": wide, "curves": wide, "span": (2, BANDS)}.items():
+            values = getattr(self, name)
+            if [len(row) for row in values] != [columns] * rows or not np.isfinite(values).all():
+                raise InputError(f"a correction's {name} must be {rows} x {columns} finite numbers")
 
     @cached_property
-    def _array(self) -> Floats:
-        return np.array(self.matrix).T.copy()
+    def _coefficients(self) -> Floats:
+        return np.asfortranarray(np.hstack([self.matrix, self.curves]))
 
     def apply(self, reflectance: Floats) -> Floats:
         """Correct reflectance given as (..., 31)."""
-        return np.asarray(reflectance @ self._array[:BANDS] + self._array[BANDS])
+        return correct(self._coefficients, reflectance)
+
+    def out_of_range(self, reflectance: Floats) -> NDArray[np.bool_]:
+        """Which uncorrected spectra lie so far from the fitted ones that `after` says nothing."""
+        roots = root_of(reflectance)
+        excess = roots - np.clip(roots, *root_of(np.array(self.span)))
+        return np.asarray(np.mean(excess**2, axis=-1) > _REACH**2)
+
+
+def correct_spectra(correction: Correction, spectra: Spectra) -> Spectra:
+    """A table as the reference instrument would read it. It keeps its flags.
+
+    No uncertainty is left below the correction's own bound, nor stated outside its range.
+    """
+    fitted_on = "what the correction was fitted on"
+    refuse_contradiction(spectra.conditions, spectra.source, correction.measured, fitted_on)
+    outside = correction.out_of_range(spectra.reflectance)
+    stated = 0.0 if spectra.uncertainty is None else spectra.uncertainty
+    flags = zip(spectra.flags or ((),) * len(outside), outside, strict=True)
+    return Spectra(
+        spectra.names,
+        correction.apply(spectra.reflectance),
+        correction.reference,
+        spectra.source,
+        np.where(outside, np.nan, np.maximum(stated, correction.after.bound)),
+        tuple((*codes, OUT_OF_RANGE) if far else codes for codes, far in flags),
+    )
 
 
 def save_correction(path: StrPath, correction: Correction) -> None:

@@ -1,0 +1,62 @@
+"""The samples that were measured on both instruments, and their folds."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spectragate.colorimetry.agreement import colour_errors
+from spectragate.errors import InputError, some
+from spectragate.spectra.grid import Floats
+from spectragate.spectra.tables import Spectra
+
+MIN_SAMPLES = 6
+MAX_SAMPLES = 20_000
+MAX_DIFFERENCE = 20.0  # CIEDE2000; the gloss on a deep black comes to about 15
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """In the order of their names, so that no result depends on the order of a file."""
+
+    names: tuple[str, ...]
+    measured: Floats
+    reference: Floats
+    folds: NDArray[np.intp]  # for each sample, the round of cross-validation that holds it out
+
+    @property
+    def held_out(self) -> list[NDArray[np.bool_]]:
+        return [self.folds == fold for fold in range(self.folds.max() + 1)]
+
+    @property
+    def fewest_fitted(self) -> int:
+        """How many samples every round of cross-validation has to fit to."""
+        return len(self.names) - int(np.bincount(self.folds).max())
+
+
+def match_samples(measured: Spectra, reference: Spectra) -> Samples:
+    """One table may hold more samples than the other, but then it must hold all of the other's."""
+    fewer, more = sorted((measured, reference), key=lambda table: len(table.names))
+    more.select(fewer.names)
+    names = tuple(sorted(fewer.names))
+    if invalid := sorted((measured.invalid | reference.invalid).intersection(names)):
+        raise InputError(f"{some(invalid)} is flagged invalid; measure it again, or leave it out")
+    ours, theirs = measured.select(names).reflectance, reference.select(names).reflectance
+    both = f"{measured.source} and {reference.source}"
+
+    # Repeated readings of one sample share a fold, or they would vouch for each other.
+    different, sample = np.unique(theirs, axis=0, return_inverse=True)
+    if len(different) < MIN_SAMPLES:
+        raise InputError(
+            f"too few samples: {both} share {len(different)} different ones, and a correction "
+            f"needs {MIN_SAMPLES}; `correction pick` names 12 that serve well"
+        )
+    if len(names) > MAX_SAMPLES:
+        raise InputError(f"{both} share {len(names)} samples; a fit takes up to {MAX_SAMPLES}")
+    differences = colour_errors(ours, theirs)
+    if apart := [names[row] for row in np.flatnonzero(differences > MAX_DIFFERENCE)]:
+        raise InputError(
+            f"{some(apart)} differs by more than {MAX_DIFFERENCE:g} CIEDE2000 between {both}; "
+            "check that each name stands for the same sample in both"
+        )
+    return Samples(names, ours, theirs, sample % (12 if len(different) <= 24 else 5))
