@@ -25,8 +25,7 @@ def embedded_broker() -> Iterator[str]:
     stop = asyncio.Event()
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         loop = runner.get_loop()
-        broker = Broker(_CONFIG, loop)
-        runner.run(broker.start())
+        broker = runner.run(_start())
         server = runner.run(asyncio.start_server(partial(_greet, broker), "127.0.0.1", 0))
         thread = threading.Thread(target=runner.run, args=[stop.wait()], name="broker", daemon=True)
         thread.start()
@@ -37,6 +36,12 @@ def embedded_broker() -> Iterator[str]:
             thread.join()
             server.close()
             runner.run(broker.shutdown())
+
+
+async def _start() -> Broker:
+    broker = Broker(_CONFIG)
+    await broker.start()
+    return broker
 
 
 async def _greet(

@@ -21,7 +21,7 @@ from spectragate.station.service import Service
 
 DRAIN_S = 3.0
 SLOW_S = 5.0
-_FAREWELL_S = 2.0
+FAREWELL_S = 2.0
 _PACE_S = 0.01
 _IDLE_S = 0.5
 
@@ -54,7 +54,7 @@ class MqttOutput:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._connection.stop(timeout_s=DRAIN_S + _FAREWELL_S + 1)
+        self._connection.stop(timeout_s=DRAIN_S + FAREWELL_S + 1)
 
     def _new_delivery(self) -> Delivery:
         return Delivery(self._service.journal, self._topic, self._settings.catch_up_per_s)
@@ -75,7 +75,7 @@ class MqttOutput:
                 self._delivery.save(now=True)
         stopped = msgspec.structs.replace(self._service.status(), state="stopped", time=now())
         self._publish(session, "status", msgspec.json.encode(stopped))
-        deadline = time.monotonic() + _FAREWELL_S
+        deadline = time.monotonic() + FAREWELL_S
         while not session.idle and time.monotonic() < deadline:
             session.wait(_PACE_S)
 

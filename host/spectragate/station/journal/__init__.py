@@ -9,6 +9,7 @@ from spectragate.station.journal.storage import (
     JournalError,
     Stream,
 )
+from spectragate.station.journal.upkeep import Upkeep
 from spectragate.station.journal.writer import Journal, JournalSettings
 
 __all__ = [
@@ -22,4 +23,5 @@ __all__ = [
     "JournalSettings",
     "Raw",
     "Stream",
+    "Upkeep",
 ]

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +15,13 @@ from numpy.typing import NDArray
 from spectragate.errors import InputError
 from spectragate.files import StrPath
 from spectragate.station.journal import storage
-from spectragate.station.journal.storage import MEASUREMENTS, DamagedJournalError, R, Stream
+from spectragate.station.journal.storage import (
+    MEASUREMENTS,
+    DamagedJournalError,
+    JournalError,
+    R,
+    Stream,
+)
 from spectragate.station.records import Measurement
 
 # Rows read at a time. No query stays open between pages, where it would let the log grow.
@@ -63,6 +70,11 @@ class JournalReader:
         """The number of the oldest record that retention has left, or 1."""
         return self._number(f"SELECT min(seq) FROM {stream.name}") or 1
 
+    def oldest_time(self, stream: Stream[Any] = MEASUREMENTS) -> str:
+        """The `time` of that oldest record, or the empty string."""
+        rows = self._query(f"SELECT time FROM {stream.name} ORDER BY seq LIMIT 1")
+        return rows[0][0] if rows else ""
+
     def cursor(self, output: str, stream: Stream[Any] = MEASUREMENTS) -> int:
         """The number up to which an output has delivered."""
         query = "SELECT max(seq) FROM cursor WHERE output = ? AND stream = ?"
@@ -107,9 +119,14 @@ class JournalReader:
         if lot is not None:
             filters["lot = ?"] = lot
         where = " AND ".join(["seq BETWEEN ? AND ?", *filters]) + f" ORDER BY seq LIMIT {_PAGE}"
-        while rows := self._rows(stream, where, first, last, *filters.values()):
+        journal_id = self.id
+        while (rows := self._rows(stream, where, first, last, *filters.values())) and (
+            self.id == journal_id
+        ):
             yield from (msgspec.json.decode(json, type=stream.record) for _, json, _ in rows)
             first = rows[-1][0] + 1
+        if self.id != journal_id:
+            raise JournalError(f"the journal {self.path} was set aside while it was being read")
 
     def latest(self, count: int) -> list[tuple[Measurement, Raw | None]]:
         """The newest measurements with their raw responses, oldest first."""
@@ -124,11 +141,13 @@ class JournalReader:
             raise InputError(f"there is no journal {self.path}; the station has not run yet")
         with storage.explained(self.path):
             self._reading = storage.connect(self.path)
-            storage.check_version(self._reading, self.path)
             self.id: str = self._reading.execute("SELECT id FROM identity").fetchone()[0]
 
+    def _guard(self) -> AbstractContextManager[None]:
+        return storage.explained(self.path)
+
     def _query(self, query: str, *values: object) -> list[Any]:
-        with self._lock, storage.explained(self.path):
+        with self._guard(), self._lock:
             return self._reading.execute(query, values).fetchall()
 
     def _number(self, query: str, *values: object) -> int:
@@ -138,12 +157,12 @@ class JournalReader:
         self, stream: Stream[Any], where: str, *values: object
     ) -> list[tuple[int, bytes, bytes]]:
         columns = "seq, ifnull(CAST(json AS BLOB), x''), ifnull(CAST(raw AS BLOB), x''), crc"
-        rows = self._query(f"SELECT {columns} FROM {stream.name} WHERE {where}", *values)
-        for seq, json, raw, crc in rows:
-            if storage.checksum(json, raw) != crc:
-                raise DamagedJournalError(
-                    f"the journal {self.path} is damaged: {stream.name} {seq} fails its checksum"
-                )
+        with self._guard():
+            rows = self._query(f"SELECT {columns} FROM {stream.name} WHERE {where}", *values)
+            for seq, json, raw, crc in rows:
+                if storage.checksum(json, raw) != crc:
+                    cause = f"{stream.name} {seq} fails its checksum"
+                    raise DamagedJournalError(f"the journal {self.path} is damaged: {cause}")
         return [row[:3] for row in rows]
 
 

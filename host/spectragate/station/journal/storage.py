@@ -17,6 +17,7 @@ from spectragate.errors import InputError, SpectragateError
 from spectragate.station.records import Event, Measurement
 
 VERSION = 1
+_ASIDE = "damaged-journal-"
 R = TypeVar("R", bound=msgspec.Struct)
 
 
@@ -83,24 +84,23 @@ def explained(path: Path) -> Iterator[None]:
 
 def connect(path: Path, *, create: bool = False) -> sqlite3.Connection:
     address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
-    return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
-
-
-def check_version(database: sqlite3.Connection, path: Path) -> None:
+    database = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
     (version,) = database.execute("PRAGMA user_version").fetchone()
     if version > VERSION:
         raise InputError(
             f"{path} is a journal of version {version}, and this release reads version "
             f"{VERSION}; upgrade Spectragate"
         )
+    return database
 
 
 def prepare(database: sqlite3.Connection) -> None:
-    """Make whatever a new journal lacks, in one transaction."""
+    """Make whatever a new journal lacks, and read the end of each stream for signs of damage."""
     streams = "".join(_STREAM_TABLE.format(stream.name) for stream in STREAMS)
     database.executescript(f"""
         PRAGMA journal_mode = WAL;
         PRAGMA journal_size_limit = {16 << 20};
+        PRAGMA secure_delete = FAST;
         PRAGMA synchronous = FULL;
         BEGIN IMMEDIATE;
         {_TABLES} {streams}
@@ -108,11 +108,21 @@ def prepare(database: sqlite3.Connection) -> None:
         PRAGMA user_version = {VERSION};
         COMMIT;
     """)
+    for stream in STREAMS:
+        database.execute(f"SELECT max(seq) FROM {stream.name}").fetchall()
+
+
+def add_cursors(database: sqlite3.Connection, output: str) -> None:
+    """Give an output the cursors it lacks, each before the oldest record of its stream."""
+    for stream in STREAMS:
+        start = f"(SELECT ifnull(min(seq) - 1, 0) FROM {stream.name})"
+        query = f"INSERT OR IGNORE INTO cursor VALUES (?, ?, {start})"
+        database.execute(query, (output, stream.name))
 
 
 def set_aside(path: Path) -> Path:
     """Move a journal and its write-ahead log into a new folder beside it."""
-    prefix = f"damaged-journal-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-"
+    prefix = f"{_ASIDE}{datetime.now(UTC):%Y%m%dT%H%M%SZ}-"
     try:
         folder = Path(tempfile.mkdtemp(prefix=prefix, dir=path.parent))
         for suffix in ("", "-wal", "-shm"):
@@ -121,3 +131,8 @@ def set_aside(path: Path) -> Path:
     except OSError as error:
         raise JournalError(f"the journal {path} is damaged and cannot be moved: {error}") from error
     return folder
+
+
+def aside(path: Path) -> list[Path]:
+    """The folders that `set_aside` has made."""
+    return sorted(path.parent.glob(f"{_ASIDE}*"))

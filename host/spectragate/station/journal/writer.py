@@ -1,7 +1,9 @@
 """Writing a journal. Whoever holds the station's lock does; everyone else only reads."""
 
+import logging
 import sqlite3
 import threading
+import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -15,10 +17,16 @@ from spectragate.station.journal.storage import (
     EVENTS,
     MEASUREMENTS,
     STREAMS,
+    DamagedJournalError,
     R,
     Stream,
 )
 from spectragate.station.records import Event, Measurement
+
+# Rows removed at a time, which is about a millisecond's wait for a commit.
+_TRIM = 128
+
+log = logging.getLogger(__name__)
 
 
 class JournalSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -30,12 +38,22 @@ class JournalSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Journal(JournalReader):
-    """A journal to append to, made if there is none. Any thread may use it."""
+    """A journal to append to, made if there is none. Any thread may use it.
+
+    One found damaged, at the start or later, is set aside. A new one with a new `id` takes its
+    place, and `Upkeep` reports it. The call that came upon the damage fails.
+    """
 
     def __init__(self, path: StrPath, settings: JournalSettings = JournalSettings()) -> None:  # noqa: B008
         self.settings = settings
         self._write_lock = threading.RLock()
-        super().__init__(path)
+        self._outputs: set[str] = set()
+        self._gone = False
+        try:
+            super().__init__(path)
+        except DamagedJournalError as error:
+            self._set_aside(error)
+            self._open()
 
     def close(self) -> None:
         with self._write_lock:
@@ -44,8 +62,17 @@ class Journal(JournalReader):
 
     @property
     def full(self) -> bool:
-        """Whether undelivered measurements have reached the cap. Appending still works."""
-        return self.backlog() >= self.settings.max_undelivered
+        """Whether undelivered measurements have reached a cap. Appending still works."""
+        delivered = self.delivered()
+        if self.last() - delivered >= self.settings.max_undelivered:
+            return True
+        return delivered < self.first() and self.oversize
+
+    @property
+    def oversize(self) -> bool:
+        """Whether the records take more than `max_size_mb`. The file reuses what is freed."""
+        used = self._number("PRAGMA page_count") - self._number("PRAGMA freelist_count")
+        return used * self._number("PRAGMA page_size") > 1e6 * self.settings.max_size_mb
 
     def append(self, entries: Sequence[tuple[Measurement, Raw | None]]) -> list[Measurement]:
         """Number the measurements and commit them to the disk, all or none."""
@@ -61,14 +88,13 @@ class Journal(JournalReader):
 
     def attach(self, output: str) -> None:
         """Keep every record until this output has delivered it, from the oldest there is."""
+        self._outputs.add(output)
         with self._transaction(sync=True) as database:
-            for stream in STREAMS:
-                start = f"(SELECT ifnull(min(seq) - 1, 0) FROM {stream.name})"
-                query = f"INSERT OR IGNORE INTO cursor VALUES (?, ?, {start})"
-                database.execute(query, (output, stream.name))
+            storage.add_cursors(database, output)
 
     def detach_others(self, outputs: Collection[str]) -> None:
         """Stop keeping records for outputs that are no longer configured."""
+        self._outputs &= set(outputs)
         with self._transaction(sync=True) as database:
             query = f"DELETE FROM cursor WHERE output NOT IN ({','.join('?' * len(outputs))})"
             database.execute(query, tuple(outputs))
@@ -80,17 +106,80 @@ class Journal(JournalReader):
                 query = "UPDATE cursor SET seq = max(seq, ?) WHERE output = ? AND stream = ?"
                 database.execute(query, (seq, output, stream.name))
 
+    def note_delivery(self) -> None:
+        """Note how far each stream is delivered now, for `expired` to count from."""
+        marks = [(stream.name, self.running_s, self.delivered(stream)) for stream in STREAMS]
+        with self._transaction(sync=False) as database:
+            database.executemany("INSERT OR REPLACE INTO delivered VALUES (?, ?, ?)", marks)
+            database.executemany(
+                "DELETE FROM delivered WHERE stream = ?1 AND running_s < "
+                "(SELECT max(running_s) FROM delivered WHERE stream = ?1 AND running_s <= ?2)",
+                [(stream.name, self._expiry_s) for stream in STREAMS],
+            )
+
+    def expired(self, stream: Stream[Any]) -> int:
+        """The number up to which a stream was delivered `keep_days` of running time ago."""
+        query = "SELECT max(seq) FROM delivered WHERE stream = ? AND running_s <= ?"
+        return self._number(query, stream.name, self._expiry_s)
+
+    def trim(self, stream: Stream[Any], up_to: int) -> bool:
+        """Remove a few of the oldest delivered records, and return whether there were any."""
+        with self._transaction(sync=False) as database:
+            # The newest stays, to number the next from.
+            limits = self.first(stream) + _TRIM, self.delivered(stream), self.last(stream) - 1
+            query = f"DELETE FROM {stream.name} WHERE seq <= ?"
+            return database.execute(query, (min(up_to, *limits),)).rowcount > 0
+
+    @property
+    def _expiry_s(self) -> float:
+        return self.running_s - 86_400 * self.settings.keep_days
+
+    @property
+    def running_s(self) -> float:
+        """How long the journal has been open, over all runs. Setting the clock does not move it."""
+        return time.monotonic() - self._clock_origin
+
     def _open(self) -> None:
         with storage.explained(self.path):
             self._writing = storage.connect(self.path, create=True)
-            storage.check_version(self._writing, self.path)
             storage.prepare(self._writing)
+            query = "SELECT ifnull(max(running_s), 0) FROM delivered"
+            self._clock_origin = time.monotonic() - self._writing.execute(query).fetchone()[0]
+            for output in list(self._outputs):
+                storage.add_cursors(self._writing, output)
         super()._open()
+
+    def _set_aside(self, error: DamagedJournalError) -> None:
+        # Moved before it is closed, since closing would write the log into the damaged file.
+        folder = storage.set_aside(self.path)
+        log.error("%s; it was moved to %s", error, folder)
+
+    def _begin_anew(self) -> None:
+        with self._write_lock, self._lock:
+            if self._gone:
+                self.close()
+                self._open()
+                self._gone = False
+
+    @contextmanager
+    def _guard(self) -> Iterator[None]:
+        if self._gone:
+            self._begin_anew()
+        journal_id = self.id
+        try:
+            with storage.explained(self.path):
+                yield
+        except DamagedJournalError as error:
+            with self._write_lock, self._lock:
+                if self.id == journal_id and not self._gone:
+                    self._set_aside(error)
+                    self._gone = True
+            raise
 
     @contextmanager
     def _transaction(self, *, sync: bool) -> Iterator[sqlite3.Connection]:
         """Without `sync` it does not wait for the disk, and a power cut may undo it whole."""
-        with self._write_lock, storage.explained(self.path), self._writing as database:
+        with self._guard(), self._write_lock, self._writing as database:
             database.execute(f"PRAGMA synchronous = {'FULL' if sync else 'NORMAL'}")
             database.execute("BEGIN IMMEDIATE")
             yield database

@@ -1,0 +1,187 @@
+"""The output against a real Mosquitto that is down, slow or refusing."""
+
+import json
+import time
+
+import pytest
+
+from spectragate.messaging import output, receipts, session
+from spectragate.station.journal import Journal, JournalError
+from tests.rig.mosquitto import Subscriber
+from tests.rig.support import wait_for
+
+ALLOW = "topic readwrite #\n"
+DENY = "topic read #\n" + "".join(
+    f"topic write spectragate/line1/{leaf}\n" for leaf in ("status", "health", "event")
+)
+
+
+def seqs(subscriber):
+    return [message["seq"] for message in subscriber.heard("measurement")]
+
+
+def first_sightings(subscriber, last):
+    wait_for(lambda: last in seqs(subscriber))
+    return list(dict.fromkeys(seqs(subscriber)))
+
+
+def test_a_broker_that_is_down_at_the_start_is_waited_for(station, broker):
+    broker.stop()
+    with station.output(broker.url):
+        station.measure(5)
+        assert broker.url in wait_for(lambda: station.alarms)["broker_unreachable"]
+        assert station.journal.backlog() == 5
+        broker.start()
+        wait_for(lambda: station.journal.backlog() == 0)
+        assert (station.alarms, station.raised) == ({}, ["broker_unreachable"])
+
+
+def test_after_a_restart_status_is_back_and_commands_work(station, broker):
+    with station.output(broker.url):
+        station.measure()
+        wait_for(lambda: station.journal.backlog() == 0)
+        broker.kill()
+        broker.start()
+        with Subscriber(broker) as subscriber:
+            assert subscriber.wait("status")[0]["state"] == "ready"
+            subscriber.publish("spectragate/line1/command/pause", {"id": "1"})
+            wait_for(lambda: station.submitted)
+
+
+def test_a_slow_broker_is_reported_and_nothing_counts_as_delivered(
+    station, broker, subscriber, monkeypatch
+):
+    monkeypatch.setattr(output, "SLOW_S", 0.1)
+    with station.output(broker.url):
+        subscriber.wait("health")
+        broker.freeze()
+        station.measure(200)
+        wait_for(lambda: "broker_slow" in station.alarms)
+        assert station.journal.backlog() == 200
+        broker.thaw()
+        assert first_sightings(subscriber, 200) == list(range(1, 201))
+        wait_for(lambda: not station.alarms)
+
+
+def test_stopping_does_not_wait_for_a_broker_that_hangs(station, broker, subscriber, monkeypatch):
+    monkeypatch.setattr(output, "DRAIN_S", 0.1)
+    monkeypatch.setattr(output, "FAREWELL_S", 0.1)
+    with station.output(broker.url):
+        subscriber.wait("health")
+        broker.freeze()
+        station.measure()
+    broker.thaw()
+    assert station.journal.backlog() == 1
+
+
+@pytest.mark.parametrize("fault", ["kill", "freeze"])
+def test_fail_over_resends_what_was_not_acknowledged(
+    station, start_broker, enter, monkeypatch, fault
+):
+    down, first, second = start_broker(), start_broker(), start_broker()
+    down.kill()
+    subscriber = enter(Subscriber(second))
+    with station.output((down.url, first.url, second.url)):
+        station.measure(10)
+        wait_for(lambda: station.journal.backlog() == 0)
+        first.freeze()
+        station.measure(100)
+        if fault == "kill":
+            first.kill()
+        else:
+            monkeypatch.setattr(session, "ACKNOWLEDGE_S", 0.5)
+        assert first_sightings(subscriber, 110) == list(range(11, 111))
+
+
+def test_a_refused_login_is_named_and_the_password_is_not(station, start_broker, monkeypatch):
+    broker = start_broker(users={"line1": "right"})
+    monkeypatch.setenv("WORD", "mistaken")
+    station.measure()
+    with station.output(broker.url, username="line1", password_env="WORD"):
+        assert "mistaken" not in wait_for(lambda: station.alarms)["broker_login"]
+    assert station.journal.backlog() == 1
+
+
+@pytest.mark.parametrize("protocol", ["5", "3.1.1"])
+def test_a_denied_topic_keeps_the_backlog_until_it_is_allowed(
+    station, start_broker, enter, request, monkeypatch, protocol
+):
+    if protocol == "3.1.1":
+        request.getfixturevalue("only_mqtt311")
+    broker = start_broker(acl=ALLOW)
+    subscriber = enter(Subscriber(broker))
+    with station.output(broker.url):
+        station.measure(5)
+        wait_for(lambda: station.journal.backlog() == 0)
+        with monkeypatch.context() as patch:
+            patch.setattr(receipts, "ECHO_S", 0.1)
+            broker.set_acl(DENY)
+            station.measure(100)
+            assert "line1/measurement" in wait_for(lambda: station.alarms.get("broker_denied"))
+        assert station.journal.backlog() == 100
+        broker.set_acl(ALLOW)
+        wait_for(lambda: station.journal.backlog() == 0 and not station.alarms)
+        assert first_sightings(subscriber, 105) == list(range(1, 106))
+
+
+def test_the_cursor_never_passes_a_refused_record(station, start_broker):
+    broker = start_broker(options=["message_size_limit 2000"])
+    station.measure(2)
+    station.measure(part="x" * 5000)
+    station.measure(2)
+    with station.output(broker.url):
+        wait_for(lambda: station.alarms)
+    assert station.journal.cursor("mqtt") == 2
+
+
+def test_a_backlog_does_not_overflow_a_slow_subscriber(station, broker):
+    heard = []
+
+    def take_a_millisecond(message):
+        time.sleep(0.001)
+        heard.append(json.loads(message.payload)["seq"])
+
+    station.measure(2000)
+    with (
+        Subscriber(broker, "+/+/measurement", on_message=take_a_millisecond),
+        station.output(broker.url),
+    ):
+        wait_for(lambda: 2000 in heard or "being dropped" in broker.log)
+    assert heard == list(range(1, 2001))
+
+
+def test_live_traffic_is_not_held_to_the_pace_of_catching_up(station, broker):
+    station.measure(5000)
+    with station.output(broker.url, catch_up_per_s=1):
+        wait_for(lambda: station.journal.backlog() <= 4600)
+        for _ in range(8):
+            station.measure(200)
+            wait_for(lambda: station.journal.backlog() <= 4600)
+        assert station.journal.backlog() > 4000
+
+
+def test_delivery_goes_on_while_cursors_cannot_be_saved(station, broker, subscriber, monkeypatch):
+    def no_room(*_):
+        raise JournalError("the disk is full")
+
+    station.measure(300)
+    with station.output(broker.url):
+        with monkeypatch.context() as patch:
+            patch.setattr(Journal, "advance", no_room)
+            subscriber.wait("measurement", 300)
+        wait_for(lambda: station.journal.backlog() == 0)
+    assert seqs(subscriber) == list(range(1, 301))
+
+
+def test_a_damaged_record_is_not_sent_and_a_new_journal_is(station, broker, subscriber, enter):
+    station.measure(position_m=1234.5)
+    old = station.journal
+    old.close()
+    old.path.write_bytes(old.path.read_bytes().replace(b"1234.5", b"1284.5"))
+    station.journal = enter(Journal(old.path))
+    with station.output(broker.url):
+        wait_for(lambda: "journal_unreadable" in station.raised)
+        station.measure()
+        [heard] = subscriber.wait("measurement")
+    assert (heard["journal"], heard["seq"], heard["position_m"]) == (station.journal.id, 1, None)
+    assert station.journal.id != old.id
