@@ -11,7 +11,7 @@ LONGEST_REST_US = 50_000  # the main loop runs at least this often
 
 
 class Odometer:
-    """Unwraps a count, provided that it is shown one before each 2^28 have gone by."""
+    """Unwraps a count, provided that it is shown one at least every 2^28."""
 
     def __init__(self, count: int) -> None:
         self._anchor = count

@@ -70,6 +70,7 @@ class Connection:
                         return reply
                 except BaseException:
                     # The reply is still to come, and would be taken for the next command's.
+                    self.send("bye")
                     self._end("was interrupted in a command")
                     raise
             raise DeviceError(self._ended)

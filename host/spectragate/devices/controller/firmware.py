@@ -64,7 +64,7 @@ def install_firmware(port: str, board_file: Path | None = None) -> Installation:
         if keep:
             (flash / _BOARD_FILE).unlink()
         packages = spectragate_firmware.__name__, spectragate_link.__name__
-        _mpremote(port, flash, "cp", "-r", *packages, "main.py", ":", "+", "reset")
+        _mpremote(port, flash, "cp", "-r", *packages, "main.py", ":.", "+", "reset")
     info = _await_firmware(port)
     expected = ".".join(map(str, spectragate_firmware.VERSION))
     if info.firmware != expected:

@@ -1,0 +1,27 @@
+"""A board's whole life, as an interpreter for SimulatedBoard: firmware, REPL, reset, firmware.
+
+Both are real MicroPython, on the same pseudo-terminal and the same folder of files.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+micropython, *arguments = sys.argv[1:]
+flash, cable = arguments[-5], int(arguments[-4])
+with tempfile.TemporaryDirectory() as modules:
+    Path(modules, "machine.py").write_text("def reset():\n    raise SystemExit\n")
+    subprocess.run([micropython, *arguments], close_fds=False, check=True)
+    os.set_blocking(cable, True)
+    subprocess.run(
+        [micropython],
+        stdin=cable,
+        stdout=cable,
+        stderr=cable,
+        cwd=flash,
+        env={"MICROPYPATH": modules},
+    )
+os.set_blocking(cable, False)
+os.execv(micropython, [micropython, *arguments])
