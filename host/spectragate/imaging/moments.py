@@ -21,7 +21,7 @@ from spectragate.imaging.threads import share_out
 from spectragate.spectra.grid import Floats
 
 _BAND = 248  # rows summed at a time: so few keep a float32's sums and counts exact
-_AHEAD = 16  # rows fetched ahead of those being summed
+_AHEAD = 32  # rows fetched ahead of those being summed
 _FEWEST_FOR_FOURS = 16
 # Where each running total of a column starts in one array, which tells the compiler they are apart.
 _CEILING, _PIVOT, _SUM, _SQUARES, _STEPS, _ODD, _END = (SPAN * place for place in range(7))
@@ -85,12 +85,15 @@ def _sum_boxes(
             for first in range(top, min(top + 2, bottom)):
                 even, odd = sites[first & 1, x & 1], sites[first & 1, ~x & 1]
                 limits = ceilings[frame, region, even], ceilings[frame, region, odd]
-                y = first
+                y, following = first, min(box + 1, stop - 1)
+                then = following // ceilings.shape[1], boxes[following, 0], boxes[following, 1]
+                if first == top:
+                    then = frame, x, top + 1
                 while y < bottom:
                     rows = (min(_BAND, bottom - y) + 1) // 2
                     fours = frame, x, width, y, rows & -4
                     if rows >= _FEWEST_FOR_FOURS and _sum_fours(
-                        frames, fours, min(limits), columns, scratch
+                        frames, fours, then, min(limits), columns, scratch
                     ):
                         rows &= -4
                     else:
@@ -107,15 +110,19 @@ def _sum_boxes(
 
 
 @njit(fastmath=True)
-def _sum_fours(frames: Ints, strip: Strip, ceiling: float, columns: Singles, scratch: int) -> bool:
-    """Total the columns four rows at a time, as fast as memory; stop at a zero or the ceiling."""
+def _sum_fours(frames: Ints, strip: Strip, then: tuple[int, int, int], ceiling: float, columns: Singles, scratch: int) -> bool:
+    """Total the columns four rows at a time, as fast as memory; stop at a zero or the ceiling.
+
+    `then` is the frame, x and y at which the next strip starts.
+    """
     frame, x, width, top, rows = strip
     highest = np.uint16(max(ceiling, 1) - 1)
     _restart(columns, read_row(frames, frame, top, x, width, scratch))
     for y in range(top, top + 2 * rows, 8):
         for ahead in range(y + _AHEAD, y + _AHEAD + 8, 2):
-            past = ahead >= top + 2 * rows  # then the rows of the other colours come next
-            prefetch_row(frames, frame, ahead - past * (2 * rows - 1), x, width)
+            past = ahead - top - 2 * rows
+            soon = (frame, x, ahead) if past < 0 else (then[0], then[1], then[2] + past)
+            prefetch_row(frames, soon[0], soon[2], soon[1], width)
         a = read_row(frames, frame, y, x, width, scratch)
         b = read_row(frames, frame, y + 2, x, width, scratch + SCRATCH_ROW)
         c = read_row(frames, frame, y + 4, x, width, scratch + 2 * SCRATCH_ROW)

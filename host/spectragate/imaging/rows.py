@@ -70,7 +70,7 @@ def _prefetch(_context: Any, pointer: Any) -> Any:
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [arguments[0].type, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", fnty=kind)
-        builder.call(function, [arguments[0], word(0), word(3), word(1)])  # read, keep, data
+        builder.call(function, [arguments[0], word(0), word(2), word(1)])  # read, level 2, data
 
     return types.void(types.voidptr), emit
 
