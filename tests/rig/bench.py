@@ -22,6 +22,7 @@ from spectragate.station.journal import EVENTS, MEASUREMENTS
 from spectragate.station.operations.capture import Capture
 from spectragate.station.operations.models import ActivateModel
 from spectragate.station.operations.standardize import Standardize
+from spectragate.station.operations.teach import TeachBelt
 from spectragate.station.station import open_station
 from tests.rig.support import wait_for
 
@@ -55,6 +56,7 @@ def _template(simulator):
         responses = capture.perform(station, ignore).responses()
         model = train(responses, chart.reference, method="least-squares")
         ActivateModel(encode_model(model)).perform(station, ignore)
+        TeachBelt().perform(station, ignore)
     shutil.rmtree(folder.jobs)
     folder.journal.unlink()
     return path

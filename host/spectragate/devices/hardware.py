@@ -12,6 +12,7 @@ from spectragate.devices.controller.settings import ControllerSettings
 
 PLATE = "@plate"
 CHART = "@chart"
+BELT = "@belt"
 
 
 class Hardware(Protocol):
@@ -23,7 +24,7 @@ class Hardware(Protocol):
     def open_controller(self, deliver: EventSink) -> Controller: ...
 
     def presenting(self, subject: str) -> AbstractContextManager[object]:
-        """While this lasts, `PLATE`, `CHART` or the sample of that name is meant to be in view."""
+        """While this lasts, `PLATE`, `CHART`, `BELT` or the named sample is meant to be in view."""
 
     def part_id(self, cycle: Cycle) -> str | None:
         """The id of a cycle's part, where the line itself knows it."""

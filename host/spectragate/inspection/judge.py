@@ -1,8 +1,7 @@
 """From a part's spectra to its verdicts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -14,12 +13,10 @@ from spectragate.inspection.job import Job
 from spectragate.inspection.observation import Observation
 from spectragate.inspection.presence import Belt, BeltTest, Mask, texture_faults
 from spectragate.inspection.standards import Standard, Taught, standard_for
+from spectragate.inspection.verdicts import Verdict, worst
 from spectragate.models.model import Model
 from spectragate.spectra.grid import BANDS, Floats
 from spectragate.spectra.tables import positions
-
-Verdict = Literal["invalid", "fail", "unsure", "pass", "measured"]
-_WORST_FIRST: tuple[Verdict, ...] = ("invalid", "fail", "unsure", "pass", "measured")
 
 # The first of these that holds gives a region its verdict and its flag.
 _FINDINGS: tuple[tuple[Verdict, tuple[str, ...]], ...] = (
@@ -53,10 +50,6 @@ class Judgement:
     @property
     def verdict(self) -> Verdict:
         return worst(self.verdicts)
-
-
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return min(verdicts, key=_WORST_FIRST.index)
 
 
 class Judge:
@@ -114,12 +107,12 @@ class Judge:
         reflectance[read], uncertainty[read] = found.reflectance, found.uncertainty
         return self.judge(reflectance, uncertainty)
 
-    def is_belt(self, reflectance: Floats) -> Mask:
-        """Which of these colours, were they the standard, could not be told from the belt."""
-        if self._belt is None:
-            return np.zeros(len(reflectance), bool)
-        lab = relative_to_lab(reflectance @ self._weights[0])
-        return self._belt.finds_belt(lab, lab)
+    def regions_like_belt(self) -> list[str]:
+        """Those in which even the standard itself would be taken for the belt."""
+        if self._belt is None or self.standard is None:
+            return []
+        alike = self._belt.finds_belt(self.standard_lab[0], self.standard_lab[0])
+        return [region.name for region, same in zip(self.regions, alike, strict=True) if same]
 
     def _findings(
         self,

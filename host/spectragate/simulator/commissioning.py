@@ -16,6 +16,7 @@ from spectragate.station.operations.capture import Capture
 from spectragate.station.operations.models import ActivateModel
 from spectragate.station.operations.operation import Progress
 from spectragate.station.operations.standardize import Standardize
+from spectragate.station.operations.teach import TeachBelt
 from spectragate.station.station import Station
 
 
@@ -47,3 +48,4 @@ def commission_simulated(station: Station, progress: Progress) -> None:
     design = design_lights(each_led, hardware.chart.reference, 2, budget, longest_us, progress)
     model = train(survey(design.lights), hardware.chart.reference)
     ActivateModel(encode_model(model)).perform(station, progress)
+    TeachBelt().perform(station, progress)

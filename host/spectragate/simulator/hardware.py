@@ -1,6 +1,8 @@
 """A station's devices, simulated: the real firmware on a simulated board, in a simulated booth."""
 
+import dataclasses
 import itertools
+import math
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
@@ -12,16 +14,16 @@ from spectragate.devices.camera.interface import Camera, FrameSink
 from spectragate.devices.controller.driver import Controller
 from spectragate.devices.controller.events import Cycle, EventSink
 from spectragate.devices.controller.settings import ControllerSettings
-from spectragate.devices.hardware import CHART, PLATE
+from spectragate.devices.hardware import BELT, CHART, PLATE
 from spectragate.errors import DeviceError
 from spectragate.simulator.board.pins import Change, Exposure
 from spectragate.simulator.board.process import SimulatedBoard
 from spectragate.simulator.booth import Booth
 from spectragate.simulator.camera import SimulatedCamera
-from spectragate.simulator.samples import belt_samples, training_samples
-from spectragate.simulator.scenes import WHITE_PLATE, Chart, Part, Scene
+from spectragate.simulator.samples import apparent_reflectance, belt_samples, training_samples
+from spectragate.simulator.scenes import EMPTY_BELT, WHITE_PLATE, Chart, Part, Scene
 from spectragate.simulator.settings import SimulatorSettings
-from spectragate.simulator.stage import Stage
+from spectragate.simulator.stage import Stage, Web
 from spectragate.station.config import Config
 from spectragate.station.folder import Folder
 from spectragate.station.toml import convert
@@ -51,6 +53,14 @@ class SimulatedHardware:
         self._closing = threading.Event()
         self.board = SimulatedBoard(self._on_exposure, interpreter, on_change)
         self._controller = replace(controller, port=self.board.port)
+        turn = math.radians(settings.direction_deg)
+        self.px_per_m = settings.px_per_m * math.cos(turn), settings.px_per_m * math.sin(turn)
+        self._run = 0, 0.0, 0.0  # since when, from what distance, at what speed
+        if settings.moving or settings.web:
+            self.set_speed(settings.belt_speed_m_s)
+        if settings.web:
+            colours = apparent_reflectance(self.samples.reflectance, settings.material)
+            self.stage.bring(None, Web(colours, self.px_per_m, self.distance_m), self.board.now_us)
         self._belt = threading.Thread(target=self._run_belt, name="belt", daemon=True)
         self._belt.start()
 
@@ -85,8 +95,8 @@ class SimulatedHardware:
         return Controller(self._controller, deliver)
 
     def presenting(self, subject: str) -> AbstractContextManager[object]:
-        fixtures: dict[str, Scene] = {PLATE: WHITE_PLATE, CHART: self.chart}
-        return self.stage.holding(fixtures.get(subject) or self.part(subject))
+        fixtures: dict[str, Scene] = {PLATE: WHITE_PLATE, CHART: self.chart, BELT: EMPTY_BELT}
+        return self.stage.holding(self.stage.held or fixtures.get(subject) or self.part(subject))
 
     def part_id(self, cycle: Cycle) -> str | None:
         # The firmware's clock is the board's, but for its start and whole turns of its ticks.
@@ -102,10 +112,24 @@ class SimulatedHardware:
         while not self.board.outputs_now()["ready"]:
             if self._closing.wait(_READY_POLL_S):
                 return
-        self.stage.bring(name, scene or self.part(name), self.board.trip_sensor)
+        scene, speed_m_s = scene or self.part(name), self._run[2]
+        if speed_m_s and isinstance(scene, Part):
+            x, y = self.px_per_m
+            scene = dataclasses.replace(scene, velocity_px_s=(speed_m_s * x, speed_m_s * y))
+        self.stage.bring(name, scene, self.board.trip_sensor)
+
+    def set_speed(self, speed_m_s: float) -> None:
+        """Run the belt and its encoder. A part keeps the speed at which it arrived."""
+        time_us = self.board.run_encoder(round(speed_m_s * self.settings.counts_per_m))
+        self._run = time_us, self.distance_m(time_us), speed_m_s
+
+    def distance_m(self, time_us: float) -> float:
+        since_us, from_m, speed_m_s = self._run
+        return from_m + speed_m_s * (time_us - since_us) / 1e6
 
     def _run_belt(self) -> None:
-        for name in itertools.islice(itertools.cycle(self.samples.names), self.settings.parts):
+        parts = 0 if self.settings.web else self.settings.parts
+        for name in itertools.islice(itertools.cycle(self.samples.names), parts):
             with suppress(DeviceError):  # the station notices a board that has stopped
                 self.send(name)
             if self._closing.wait(self.settings.part_interval_s):

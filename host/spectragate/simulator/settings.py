@@ -38,3 +38,8 @@ class SimulatorSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True,
     parts: Annotated[int, Meta(ge=0)] | None = None  # after so many the belt stays empty
     part_interval_s: Annotated[float, Meta(gt=0, le=86_400)] = 0.5
     belt_speed_m_s: Annotated[float, Meta(ge=0, le=20)] = 0.25
+    moving: bool = False  # or else each part stops in view
+    web: bool = False  # the samples follow each other as one moving web, a metre of each
+    px_per_m: Annotated[float, Meta(gt=0, le=1e6)] = 8000.0
+    direction_deg: Annotated[float, Meta(ge=-360, le=360)] = 0.0  # clockwise from the frame's x
+    counts_per_m: Annotated[int, Meta(ge=0, le=100_000)] = 0  # of the belt's encoder

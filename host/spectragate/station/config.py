@@ -13,6 +13,7 @@ from spectragate.station.broker import MqttSettings, check_station_name
 from spectragate.station.folder import Folder
 from spectragate.station.journal import JournalSettings
 from spectragate.station.toml import read_toml
+from spectragate.station.travel import BeltSettings
 
 VERSION = 1
 
@@ -51,6 +52,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     controller: ControllerSettings = field(default_factory=ControllerSettings)
     white: WhiteSettings = field(default_factory=WhiteSettings)
     exposure: ExposureSettings = field(default_factory=ExposureSettings)
+    belt: BeltSettings = field(default_factory=BeltSettings)
     journal: JournalSettings = field(default_factory=JournalSettings)
     mqtt: MqttSettings | None = None
     simulator: dict[str, Any] | None = None  # the simulator checks its own table

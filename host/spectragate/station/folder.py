@@ -51,6 +51,18 @@ class Folder:
     def calibrations(self) -> Path:
         return self.state / "calibrations"
 
+    @property
+    def standards(self) -> Path:
+        return self.state / "standards"
+
+    @property
+    def belt(self) -> Path:
+        return self.state / "belt.json"
+
+    @property
+    def travel(self) -> Path:
+        return self.state / "travel.json"
+
     def model(self, model_id: str) -> Path:
         return self.models / f"{model_id}.model"
 

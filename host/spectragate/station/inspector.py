@@ -1,94 +1,112 @@
 """From one part's frames to its measurement."""
 
+from dataclasses import dataclass
 from functools import partial
 
-from spectragate.colorimetry.swatches import swatches
+import numpy as np
+
 from spectragate.devices.head import Shot
-from spectragate.imaging.meter import Meter, Reading
-from spectragate.models.model import Model
+from spectragate.imaging.meter import Meter
+from spectragate.inspection.judge import Judge, Judgement
+from spectragate.inspection.observation import Observation
+from spectragate.inspection.trend import Trend
+from spectragate.inspection.verdicts import worst
 from spectragate.station.calibration import Calibration
 from spectragate.station.config import Config
-from spectragate.station.jobs import Job
 from spectragate.station.journal import Raw
-from spectragate.station.records import Measurement, RegionResult, now
+from spectragate.station.records import Alarm, Measurement, RegionResult, cycle_id, now
+from spectragate.station.results import region_results
 from spectragate.station.selection import Selection
+from spectragate.station.travel import Travel
+
+
+@dataclass(frozen=True)
+class Inspected:
+    """Only the measurement is there where the frames were at fault."""
+
+    measurement: Measurement
+    raw: Raw | None = None
+    seen: Observation | None = None
+    judgement: Judgement | None = None
+
+    @property
+    def passes(self) -> bool:
+        return self.judgement is not None and self.judgement.passes
 
 
 class Inspector:
-    """One model, calibration and job. A change of any of them makes a new inspector."""
+    """One model, calibration, job and lot. A change of any of them makes a new inspector."""
 
     def __init__(
         self,
         config: Config,
         simulated: bool,
         selection: Selection,
-        model: Model,
+        judge: Judge,
         calibration: Calibration,
-        job: Job,
+        travel: Travel | None,
+        alarms: tuple[Alarm, ...] = (),
     ) -> None:
-        self.calibration = calibration
-        self._regions = job.regions_in(*calibration.flat.size[::-1])
-        self._meter = Meter.calibrated(
-            model, self._regions, calibration.flat, config.white.tile_region, job.material
+        self.judge, self.calibration, self.lot = judge, calibration, selection.lot
+        self.trend = Trend(judge)
+        self._belt, self._travel, self._alarms = config.belt, travel, alarms
+        job, standard = judge.job, judge.standard
+        self.meter = Meter.calibrated(
+            *(judge.model, judge.regions, calibration.flat, config.white.tile_region, job.material),
+            highlights=job.highlights,
+            illuminant=job.illuminants[0],
+            observer=job.observer,
         )
         self._measurement = partial(
             Measurement,
             station=config.name,
             simulated=simulated,
+            gated=config.controller.gate.mode != "monitor",
             lot=selection.lot,
             job=selection.job,
+            standard=standard and standard.name,
             material=job.material,
-            model=model.id,
+            model=judge.model.id,
             calibration=calibration.record.id,
+            illuminant=job.illuminants[0],
+            observer=job.observer,
+            formula=job.difference.label,
+            tolerance=None if standard is None else float(job.tolerance),
         )
 
-    def inspect(self, shot: Shot, part: str | None) -> tuple[Measurement, Raw | None]:
+    @property
+    def alarms(self) -> tuple[Alarm, ...]:
+        """What is amiss, though parts can be measured."""
+        drift = self.trend.warning
+        return self._alarms if drift is None else (*self._alarms, Alarm("drift", drift, "warning"))
+
+    def inspect(self, shot: Shot, part: str | None, position_m: float | None = None) -> Inspected:
+        record = partial(self._record, shot, part, position_m)
         if shot.fault is not None:
-            flags = (shot.fault,)
-            regions = [
-                RegionResult(name=r.name, verdict="invalid", flags=flags) for r in self._regions
-            ]
-            return self._record(part, regions), None
-        reading = self._meter.measure(**shot.lit)
-        raw = Raw(self._meter.photometer.channels, reading.readout.responses)
-        return self._record(part, self._results(reading)), raw
+            invalid = partial(RegionResult, verdict="invalid", flags=(shot.fault,))
+            return Inspected(record([invalid(name=region.name) for region in self.judge.regions]))
+        shifts = None
+        if self._travel is not None:
+            shifts = np.outer(self._belt.exposures_m(shot.cycle)[1:], self._travel.px_per_m)
+        reading = self.meter.measure(**shot.lit, shifts=shifts)
+        seen = Observation.of(self.meter, reading.readout)
+        judgement = self.judge.judge(reading.reflectance, reading.uncertainty, seen)
+        raw = Raw(self.meter.photometer.channels, reading.readout.responses)
+        results = region_results(self.judge, reading, judgement)
+        return Inspected(record(results), raw, seen, judgement)
 
-    def _results(self, reading: Reading) -> list[RegionResult]:
-        valid = reading.valid
-        values = zip(
-            reading.reflectance[valid].round(5).tolist(),
-            reading.uncertainty[valid].round(3).tolist(),
-            reading.lab[valid].round(3).tolist(),
-            swatches(reading.reflectance[valid]),
-            strict=True,
-        )
-        results = []
-        for region, flags, measured in zip(self._regions, reading.flags, valid, strict=True):
-            if not measured:
-                results.append(RegionResult(name=region.name, verdict="invalid", flags=flags))
-                continue
-            reflectance, uncertainty, (lightness, a, b), srgb = next(values)
-            results.append(
-                RegionResult(
-                    name=region.name,
-                    reflectance=reflectance,
-                    uncertainty=uncertainty,
-                    L=lightness,
-                    a=a,
-                    b=b,
-                    srgb=srgb,
-                    verdict="measured",
-                    flags=flags,
-                )
-            )
-        return results
-
-    def _record(self, part: str | None, regions: list[RegionResult]) -> Measurement:
-        invalid = [region for region in regions if region.verdict == "invalid"]
+    def _record(
+        self, shot: Shot, part: str | None, position_m: float | None, regions: list[RegionResult]
+    ) -> Measurement:
+        verdict = worst(region.verdict for region in regions)
+        to_blame = [] if verdict in ("pass", "measured") else regions
+        flags = (flag for region in to_blame if region.verdict == verdict for flag in region.flags)
         return self._measurement(
             time=now(),
+            cycle=cycle_id(shot.cycle.boot, shot.cycle.number),
             part=part,
-            verdict="invalid" if invalid else "measured",
-            reasons=tuple(dict.fromkeys(flag for region in invalid for flag in region.flags)),
+            position_m=position_m,
+            verdict=verdict,
+            reasons=tuple(dict.fromkeys(flags)),
             regions=tuple(regions),
         )

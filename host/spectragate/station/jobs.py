@@ -1,23 +1,47 @@
-"""jobs/NAME.toml: what to measure on a product."""
+"""jobs/NAME.toml: one job each."""
+
+import re
+from pathlib import Path
 
 import msgspec
 
-from spectragate.imaging.regions import Region
+from spectragate.errors import InputError, some
+from spectragate.files import write_file
+from spectragate.inspection.job import Job
 from spectragate.station.folder import Folder
-from spectragate.station.toml import read_toml
+from spectragate.station.toml import read_toml, toml_value
 
 VERSION = 1
 
+_NAME = re.compile(r"\w(?:[\w .+-]{0,58}\w)?")
 
-class Job(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    material: str | None = None
-    regions: tuple[Region, ...] = ()
 
-    def regions_in(self, width: int, height: int) -> tuple[Region, ...]:
-        """The job's regions; with none given, the middle quarter of each side of the frame."""
-        middle = Region("centre", 3 * width // 8, 3 * height // 8, width // 4, height // 4)
-        return self.regions or (middle,)
+def job_files(folder: Folder) -> dict[str, Path]:
+    return {path.stem: path for path in sorted(folder.jobs.glob("[!.]*.toml"))}
 
 
 def load_job(folder: Folder, name: str) -> Job:
-    return read_toml(folder.jobs / f"{name}.toml", Job, VERSION)
+    """The name is looked up among the files there are, and so never becomes a path."""
+    files = job_files(folder)
+    if name not in files:
+        raise InputError(f"there is no job {some([name[:80]])}; there are {some(files, 20)}")
+    return read_toml(files[name], Job, VERSION)
+
+
+def save_job(folder: Folder, name: str, job: Job) -> None:
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name[:80]!r} cannot name a job; use up to 60 letters and digits, with any of "
+            "space . + - _ between them"
+        )
+    table = msgspec.to_builtins(job)
+    for standard in table.get("standards", []):
+        stated = standard.get("conditions", {}).items()
+        standard["conditions"] = {key: value for key, value in stated if value}  # TOML has no null
+    lines = [f"version = {VERSION}"]
+    for key, value in table.items():
+        if key in ("regions", "standards"):
+            lines += [f"{key} = [", *(f"    {toml_value(item)}," for item in value), "]"]
+        else:
+            lines.append(f"{key} = {toml_value(value)}")
+    write_file(folder.jobs / f"{name}.toml", "\n".join([*lines, ""]).encode())

@@ -3,12 +3,11 @@
 import time
 from contextlib import suppress
 
-from spectragate.devices.controller.events import Missed
-from spectragate.devices.head import Device, Lost, News, Shot
+from spectragate.devices.controller.driver import Controller
+from spectragate.devices.head import Device, Lost, News
 from spectragate.errors import DeviceError, SpectragateError
 from spectragate.station.inspector import Inspector
-from spectragate.station.journal import JournalError
-from spectragate.station.records import Health, State, now
+from spectragate.station.records import Alarm, Health, State, now
 from spectragate.station.requests import Requests
 from spectragate.station.service import Service
 from spectragate.station.station import NotReadyError, Station, blaming
@@ -27,15 +26,16 @@ class Line:
         self._reporter = station.reporter
         self.requests = Requests(station.head.wake)
         self._inspector: Inspector | None = None  # set while the controller takes parts
-        self._obstacles: set[str] = set()
+        self._raised: set[str] = set()
+        self._signalled: tuple[Controller, bool] | None = None
         self._retry_at_s, self._retry_s = 0.0, _RETRY_S[0]
         self._started_s = self._chores_at_s = time.monotonic()
-        self._stopping = False
 
     def run(self) -> None:
         try:
-            while not self._stopping:
+            while not self._station.stopping:
                 self._get_ready()
+                self._signal_alarms()
                 self._take(self._head.poll(_IDLE_S))
                 self._perform_requests()
                 self._do_chores()
@@ -48,7 +48,7 @@ class Line:
 
     def stop(self) -> None:
         """Finish the parts under way, and end `run`. Safe in a signal handler."""
-        self._stopping = True
+        self._station.stopping = True
         self._head.wake()
 
     def service(self) -> Service:
@@ -64,33 +64,10 @@ class Line:
         )
 
     def _take(self, news: list[News]) -> None:
-        if shots := [item for item in news if isinstance(item, Shot)]:
-            self._measure(shots)
+        self._station.intake.take(news, self._inspector)
         for item in news:
-            if isinstance(item, Missed):
-                self._reporter.miss(item.count)
-            elif isinstance(item, Lost):
+            if isinstance(item, Lost):
                 self._obstruct("fault", [NotReadyError(f"{item.device}_lost", str(item.error))])
-
-    def _measure(self, shots: list[Shot]) -> None:
-        """Measure, commit, and only then give the verdicts."""
-        assert self._inspector is not None
-        entries = []
-        for shot in shots:
-            with shot:
-                part = self._station.hardware.part_id(shot.cycle)
-                entries.append(self._inspector.inspect(shot, part))
-        try:
-            measurements = self._station.journal.append(entries)
-        except JournalError as error:
-            self._reporter.alarm("journal_failed", str(error))
-            self._reporter.miss(len(shots))
-            return
-        with suppress(DeviceError):  # a controller that is gone passes nothing
-            for shot, measurement in zip(shots, measurements, strict=True):
-                self._head.controller.give_verdict(shot.cycle, measurement.verdict == "pass")
-        self._reporter.committed(measurements)
-        self._reporter.alarm("journal_failed", None)
 
     def _perform_requests(self) -> None:
         for request in self.requests.take():
@@ -106,6 +83,14 @@ class Line:
         if time.monotonic() >= self._chores_at_s:
             self._chores_at_s = time.monotonic() + _CHORES_S
             self._reporter.tell_misses()
+
+    def _signal_alarms(self) -> None:
+        """Keep the controller's `alarm` output on while the status holds any alarm."""
+        with suppress(DeviceError):
+            wanted = controller, on = self._head.controller, bool(self._reporter.status.alarms)
+            if wanted != self._signalled:
+                controller.set_alarm(on)
+                self._signalled = wanted
 
     def _get_ready(self) -> None:
         """Take parts if nothing stands in the way; else say what does, and try again later."""
@@ -146,6 +131,8 @@ class Line:
                 with self._head.shoot() as shot:
                     inspector.inspect(shot, None)
                 self._head.controller.arm()
+                self._signalled = None  # arming resets the outputs
+                self._station.intake.gate.give_up_on_other_boots(self._head.controller.info.boot)
         self._inspector = inspector
 
     def _stand_down(self) -> None:
@@ -162,27 +149,35 @@ class Line:
         self._show(state, obstacles)
 
     def _show(self, state: State, obstacles: list[NotReadyError]) -> None:
-        messages = {obstacle.code: str(obstacle) for obstacle in obstacles}
-        for code in self._obstacles | messages.keys():
-            self._reporter.alarm(code, messages.get(code))
-        self._obstacles = set(messages)
-        selection = self._station.selection
+        inspector, selection = self._inspector, self._station.selection
+        alarms = [Alarm(obstacle.code, str(obstacle)) for obstacle in obstacles]
+        alarms += inspector.alarms if inspector else ()
+        for code in self._raised - {alarm.code for alarm in alarms}:
+            self._reporter.alarm(code, None)
+        for alarm in alarms:
+            self._reporter.alarm(alarm.code, alarm.message, alarm.level)
+        self._raised = {alarm.code for alarm in alarms}
+        standard = inspector and inspector.judge.standard
         self._reporter.update(
             state=state,
             job=selection.job,
+            standard=standard and standard.name,
             lot=selection.lot,
             model=selection.model,
-            calibration=self._inspector and self._inspector.calibration.record.id,
+            calibration=inspector and inspector.calibration.record.id,
         )
 
     def _health(self) -> Health:
-        inspector = self._inspector
+        inspector, config = self._inspector, self._station.config
         return Health(
-            station=self._station.config.name,
+            station=config.name,
             time=now(),
             uptime_s=time.monotonic() - self._started_s,
             verdicts=self._reporter.verdicts,
             missed=self._reporter.missed,
+            gate_passed=self._reporter.gate_passed,
+            gate_rejected=self._reporter.gate_rejected,
+            pass_yield=self._reporter.pass_yield(config.controller.gate.mode != "monitor"),
             backlog=self._station.journal.backlog(),
             calibration_age_s=None if inspector is None else inspector.calibration.age_s,
         )

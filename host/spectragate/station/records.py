@@ -5,15 +5,30 @@ from typing import Literal
 
 import msgspec
 
+from spectragate.inspection.verdicts import Verdict as Verdict
+
 SCHEMA = 1
 
-Verdict = Literal["invalid", "fail", "unsure", "pass", "measured"]
 Level = Literal["info", "warning", "error"]
 State = Literal["starting", "ready", "busy", "paused", "waiting", "fault", "stopped", "offline"]
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def cycle_id(boot: int, number: int | str) -> str:
+    """Names one run of the lights among all that any controller has made."""
+    return f"{boot:08x}-{number}"
+
+
+class OtherIlluminant(msgspec.Struct, frozen=True):
+    """A region's difference under one of the job's further illuminants."""
+
+    illuminant: str
+    difference: float = msgspec.field(name="dE")
+    difference_uncertainty: float = msgspec.field(name="dE_uncertainty")
+    metamerism: float
 
 
 class RegionResult(msgspec.Struct, frozen=True, kw_only=True):
@@ -28,6 +43,15 @@ class RegionResult(msgspec.Struct, frozen=True, kw_only=True):
     srgb: str | None = None
     difference: float | None = msgspec.field(default=None, name="dE")
     difference_uncertainty: float | None = msgspec.field(default=None, name="dE_uncertainty")
+    dl: float | None = msgspec.field(default=None, name="dL")
+    da: float | None = None
+    db: float | None = None
+    dc: float | None = msgspec.field(default=None, name="dC")
+    dh: float | None = msgspec.field(default=None, name="dH")
+    other_illuminants: tuple[OtherIlluminant, ...] = ()
+    strength: float | None = None
+    yellowness: float | None = None
+    shade: str | None = None
     verdict: Verdict
     flags: tuple[str, ...] = ()
 
@@ -41,6 +65,8 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     seq: int = 0
     simulated: bool
     time: str
+    cycle: str = ""
+    gated: bool = False  # whether a `Fate` will follow
     part: str | None = None
     lot: str | None = None
     position_m: float | None = None
@@ -56,6 +82,22 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     verdict: Verdict
     reasons: tuple[str, ...] = ()
     regions: tuple[RegionResult, ...] = ()
+
+
+class Fate(msgspec.Struct, frozen=True, kw_only=True):
+    """What the gate, or the signal to the PLC, really did with one cycle's part."""
+
+    schema: int = SCHEMA
+    station: str
+    journal: str = ""
+    number: int = 0
+    time: str
+    cycle: str
+    seq: int | None  # this and the next three are its measurement's, if it has one
+    part: str | None
+    lot: str | None
+    verdict: Verdict | None
+    passed: bool | None  # None where the controller restarted before it could say
 
 
 class Event(msgspec.Struct, frozen=True, kw_only=True):
@@ -89,6 +131,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     state: State
     simulated: bool
     job: str | None = None
+    standard: str | None = None
     lot: str | None = None
     model: str | None = None
     calibration: str | None = None
@@ -104,5 +147,9 @@ class Health(msgspec.Struct, frozen=True, kw_only=True):
     uptime_s: float
     verdicts: dict[Verdict, int]
     missed: int
+    gate_passed: int = 0
+    gate_rejected: int = 0
+    # The share of all parts, missed ones too, that the gate let through; with no gate, that passed.
+    pass_yield: float | None = msgspec.field(default=None, name="yield")
     backlog: int
     calibration_age_s: float | None

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from spectragate.errors import SpectragateError
 from spectragate.station.journal import Journal
-from spectragate.station.records import Alarm, Event, Level, Measurement, Status, Verdict, now
+from spectragate.station.records import Alarm, Event, Fate, Level, Measurement, Status, Verdict, now
 
 log = logging.getLogger("spectragate")
 
@@ -25,6 +25,7 @@ class Reporter:
         self._verdicts: Counter[Verdict] = Counter()
         self.status = Status(station=name, time=now(), state="starting", simulated=simulated)
         self.missed = self._misses_told = 0
+        self.gate_passed = self.gate_rejected = 0
 
     @property
     def verdicts(self) -> dict[Verdict, int]:
@@ -74,6 +75,20 @@ class Reporter:
         with self._lock:
             self._verdicts.update(measurement.verdict for measurement in measurements)
         self._notify()
+
+    def gated(self, fate: Fate) -> None:
+        if fate.seq is not None:  # a part with no measurement has been counted as missed
+            self.gate_passed += fate.passed is True
+            self.gate_rejected += fate.passed is not True
+        self._notify()
+
+    def pass_yield(self, gated: bool) -> float | None:
+        """The share of parts that got through the gate or, with none, were judged to pass."""
+        good, known = self.gate_passed, self.gate_passed + self.gate_rejected
+        if not gated:
+            verdicts = Counter(self.verdicts)
+            good, known = verdicts["pass"], verdicts.total() - verdicts["measured"]
+        return good / (known + self.missed) if known else None
 
     def miss(self, count: int) -> None:
         """Count parts that went by unmeasured. `tell_misses` journals them."""

@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from spectragate.devices.hardware import Hardware
 from spectragate.devices.head import Head
 from spectragate.errors import InputError, SpectragateError, some
+from spectragate.inspection.judge import Judge
+from spectragate.inspection.standards import OutdatedStandardError
 from spectragate.models.file import load_model
 from spectragate.models.model import Model
 from spectragate.spectra.lights import Lights, Setup
@@ -22,12 +24,20 @@ from spectragate.station.calibration import (
 from spectragate.station.config import Config, load_config
 from spectragate.station.folder import Folder
 from spectragate.station.inspector import Inspector
+from spectragate.station.intake import Intake
 from spectragate.station.jobs import load_job
 from spectragate.station.journal import Journal
+from spectragate.station.records import Alarm
 from spectragate.station.reporter import Reporter
 from spectragate.station.selection import load_selection, save_selection
+from spectragate.station.standards import judge_for
+from spectragate.station.travel import load_travel
 
 HardwareFactory = Callable[[Folder, Config], AbstractContextManager[Hardware]]
+
+_NO_TRAVEL = Alarm(
+    "no_travel", "regions do not follow moving parts yet; run `spectragate travel`", "warning"
+)
 
 
 class NotReadyError(SpectragateError):
@@ -61,7 +71,9 @@ class Station:
         self.journal = journal
         self.head = Head(hardware, config.controller)
         self.reporter = Reporter(config.name, hardware.simulated, journal)
+        self.intake = Intake(config, hardware, self.head, journal, self.reporter)
         self.selection = load_selection(folder)
+        self.stopping = False  # an operation that waits gives up
         self._model: Model | None = None
         self._calibration: Calibration | None = None
         self._inspector: Inspector | None = None
@@ -131,15 +143,42 @@ class Station:
     def inspector(self) -> Inspector:
         """What measures the next part. Raises `NotReadyError` where something is lacking."""
         if self._inspector is None:
-            model = self.model()
-            with blaming("bad_model"):
-                calibration = self.calibration(self.lights_of(model))
-            with blaming("bad_job"):
-                job = load_job(self.folder, self.selection.job)
-                self._inspector = Inspector(
-                    self.config, self.hardware.simulated, self.selection, model, calibration, job
-                )
+            self._inspector = self.inspector_for(self.model(), self.selection.job)
         return self._inspector
+
+    def inspector_for(self, model: Model, job_name: str, *, judging: bool = True) -> Inspector:
+        """For any model and job. One that is not `judging` sets no standard."""
+        with blaming("bad_model"):
+            calibration = self.calibration(self.lights_of(model))
+        with blaming("bad_travel"):
+            size = calibration.flat.size
+            travel = load_travel(self.folder, size) if self.config.belt.moves else None
+        alarms = []
+        if self.config.belt.moves and not travel and self.config.controller.trigger == "sensor":
+            alarms.append(_NO_TRAVEL)
+        with blaming("bad_job"):
+            job = load_job(self.folder, job_name)
+            regions = job.regions_in(*size[::-1])
+            judge = Judge(model, replace(job, standards=()), regions)
+            try:
+                judge = judge_for(self.folder, job_name, job, model, regions) if judging else judge
+            except OutdatedStandardError as error:
+                alarms.append(Alarm("standard_outdated", str(error)))
+            alarms += _belt_alarms(judge)
+            selection, simulated = replace(self.selection, job=job_name), self.hardware.simulated
+            return Inspector(
+                self.config, simulated, selection, judge, calibration, travel, tuple(alarms)
+            )
+
+
+def _belt_alarms(judge: Judge) -> list[Alarm]:
+    if judge.lacks_belt:
+        how = "clear the belt and run `spectragate teach --belt`"
+        return [Alarm("belt_unknown", f"no part passes until it can be told from the belt; {how}")]
+    if alike := judge.regions_like_belt():
+        how = "use a belt of another colour"
+        return [Alarm("belt_alike", f"in {some(alike)} good parts look like the belt; {how}")]
+    return []
 
 
 @contextmanager

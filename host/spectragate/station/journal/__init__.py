@@ -3,6 +3,7 @@
 from spectragate.station.journal.reader import JournalReader, Raw
 from spectragate.station.journal.storage import (
     EVENTS,
+    GATE,
     MEASUREMENTS,
     STREAMS,
     DamagedJournalError,
@@ -14,6 +15,7 @@ from spectragate.station.journal.writer import Journal, JournalSettings
 
 __all__ = [
     "EVENTS",
+    "GATE",
     "MEASUREMENTS",
     "STREAMS",
     "DamagedJournalError",

@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from spectragate.errors import InputError, SpectragateError
-from spectragate.station.records import Event, Measurement
+from spectragate.station.records import Event, Fate, Measurement
 
 VERSION = 1
 _ASIDE = "damaged-journal-"
@@ -40,8 +40,9 @@ class Stream(Generic[R]):
 
 MEASUREMENTS = Stream("measurement", Measurement, "seq")
 EVENTS = Stream("event", Event, "number")
+GATE = Stream("gate", Fate, "number")
 # Each stream listed here has a table, cursors, retention, and an MQTT topic of its name.
-STREAMS: tuple[Stream[Any], ...] = (MEASUREMENTS, EVENTS)
+STREAMS: tuple[Stream[Any], ...] = (MEASUREMENTS, EVENTS, GATE)
 
 _TABLES = """
     CREATE TABLE IF NOT EXISTS identity (id TEXT NOT NULL);

@@ -6,7 +6,19 @@ from spectragate.errors import InputError, some
 from spectragate.station.operations.capture import Capture
 from spectragate.station.operations.models import ActivateModel, ExportModel
 from spectragate.station.operations.operation import Operation
+from spectragate.station.operations.running import (
+    EndLot,
+    NamePart,
+    NewJob,
+    Pause,
+    Resume,
+    SelectJob,
+    StartLot,
+    Trigger,
+)
 from spectragate.station.operations.standardize import Standardize
+from spectragate.station.operations.teach import Teach, TeachBelt
+from spectragate.station.operations.travel import MeasureTravel
 from spectragate.station.toml import convert
 
 OPERATIONS: tuple[type[Operation[Any]], ...] = (
@@ -14,6 +26,17 @@ OPERATIONS: tuple[type[Operation[Any]], ...] = (
     Capture,
     ExportModel,
     Standardize,
+    EndLot,
+    MeasureTravel,
+    NamePart,
+    NewJob,
+    Pause,
+    Resume,
+    SelectJob,
+    StartLot,
+    Teach,
+    TeachBelt,
+    Trigger,
 )
 
 

@@ -1,0 +1,61 @@
+"""Following each part from its verdict to what the gate really did with it."""
+
+import time
+from collections.abc import Iterable
+
+from spectragate.devices.controller.events import Gated
+from spectragate.station.journal import GATE, Journal, JournalError
+from spectragate.station.records import Fate, Measurement, cycle_id, now
+from spectragate.station.reporter import Reporter
+
+_REMEMBERED = 256  # more parts than the firmware holds in flight and unreported together
+_PATIENCE_S = 10.0  # for a measurement that comes after its part has reached the gate
+
+
+class GateLog:
+    """Journals one `Fate` for each measured part. Those in flight outlast a restart."""
+
+    def __init__(self, journal: Journal, reporter: Reporter) -> None:
+        self._journal, self._reporter = journal, reporter
+        known = journal.read(GATE, first=journal.last(GATE) - 2 * _REMEMBERED)
+        settled = {fate.cycle for fate in known}
+        recent = (measurement for measurement, _ in journal.latest(_REMEMBERED))
+        self._in_flight = {m.cycle: m for m in recent if m.gated and m.cycle not in settled}
+        self._heard: dict[str, tuple[bool | None, float]] = {}
+
+    def expect(self, measurements: Iterable[Measurement]) -> None:
+        self._in_flight |= {m.cycle: m for m in measurements if m.gated}
+
+    def hear(self, gated: Gated) -> None:
+        self._heard[cycle_id(gated.boot, gated.number)] = gated.passed, time.monotonic()
+
+    def give_up_on_other_boots(self, boot: int) -> None:
+        """A controller that has restarted will never say what became of its parts."""
+        for cycle in self._in_flight:
+            if not cycle.startswith(cycle_id(boot, "")):
+                self._heard.setdefault(cycle, (None, 0.0))
+
+    def settle(self) -> None:
+        """Journal each fate that has found its measurement, or has waited long enough."""
+        overdue_s = time.monotonic() - _PATIENCE_S
+        for cycle, (passed, heard_s) in list(self._heard.items()):
+            if cycle in self._in_flight or heard_s < overdue_s:
+                del self._heard[cycle]
+                self._record(cycle, passed, self._in_flight.pop(cycle, None))
+
+    def _record(self, cycle: str, passed: bool | None, measurement: Measurement | None) -> None:
+        fate = Fate(
+            station=self._reporter.status.station,
+            time=now(),
+            cycle=cycle,
+            seq=measurement and measurement.seq,
+            part=measurement and measurement.part,
+            lot=measurement and measurement.lot,
+            verdict=measurement and measurement.verdict,
+            passed=passed,
+        )
+        try:
+            self._journal.append_to(GATE, fate)
+        except JournalError as error:
+            self._reporter.alarm("journal_failed", str(error))
+        self._reporter.gated(fate)

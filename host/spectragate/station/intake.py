@@ -1,0 +1,92 @@
+"""What becomes of each part that the head reports: a measurement, a miss, a fate at the gate."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from spectragate.devices.controller.events import Gated, Missed
+from spectragate.devices.hardware import Hardware
+from spectragate.devices.head import Head, News, Shot
+from spectragate.errors import DeviceError
+from spectragate.station.config import Config
+from spectragate.station.gate import GateLog
+from spectragate.station.inspector import Inspected, Inspector
+from spectragate.station.journal import Journal, JournalError
+from spectragate.station.odometer import Odometer
+from spectragate.station.records import cycle_id
+from spectragate.station.reporter import Reporter
+
+
+class Intake:
+    def __init__(
+        self, config: Config, hardware: Hardware, head: Head, journal: Journal, reporter: Reporter
+    ) -> None:
+        self._hardware, self._head = hardware, head
+        self._journal, self._reporter = journal, reporter
+        self.gate = GateLog(journal, reporter)
+        self._odometer = None
+        if config.belt.moves and config.controller.trigger in ("timer", "distance"):
+            last = next((measurement for measurement, _ in journal.latest(1)), None)
+            self._odometer = Odometer(config.belt, reporter, last)
+        self._next_part: str | None = None
+        self._named_at_s = 0.0
+        self._named_cycles: dict[str, str] = {}
+
+    def name_cycle(self, cycle: str, part: str) -> None:
+        self._named_cycles[cycle] = part
+
+    def name_next(self, part: str) -> None:
+        """Give an id to the next part, and not to one whose frames have begun to arrive."""
+        self._next_part, self._named_at_s = part, time.monotonic()
+
+    def take(self, news: Sequence[News], inspector: Inspector | None) -> list[Inspected]:
+        """With no inspector, parts go by unmeasured. The caller sees to lost devices."""
+        shots, parts = [], []
+        for item in news:
+            if isinstance(item, Shot):
+                with item:
+                    if inspector is None:
+                        self._miss(1)
+                    else:
+                        shots.append(item)
+                        parts.append(self._inspect(item, inspector))
+            elif isinstance(item, Missed):
+                self._miss(item.count)
+            elif isinstance(item, Gated):
+                self.gate.hear(item)
+        if inspector is not None and parts:
+            self._commit(shots, parts)
+            for part in parts:
+                if part.judgement is not None:
+                    inspector.trend.add(part.judgement)
+        self.gate.settle()
+        return parts
+
+    def _inspect(self, shot: Shot, inspector: Inspector) -> Inspected:
+        part = self._named_cycles.pop(cycle_id(shot.cycle.boot, shot.cycle.number), None)
+        arrived_s = min((frame.arrived_s for frame in shot.frames), default=math.inf)
+        if part is None and arrived_s > self._named_at_s:
+            part, self._next_part = self._next_part, None
+        odometer = self._odometer
+        position_m = None if odometer is None else odometer.position_m(shot.cycle, inspector.lot)
+        return inspector.inspect(shot, part or self._hardware.part_id(shot.cycle), position_m)
+
+    def _commit(self, shots: list[Shot], parts: list[Inspected]) -> None:
+        """The verdicts go to the controller only once they are on the disk."""
+        try:
+            measurements = self._journal.append([(part.measurement, part.raw) for part in parts])
+        except JournalError as error:
+            self._reporter.alarm("journal_failed", str(error))
+            self._reporter.miss(len(shots))
+            return
+        with suppress(DeviceError):  # a controller that is gone passes nothing
+            for shot, part in zip(shots, parts, strict=True):
+                self._head.controller.give_verdict(shot.cycle, part.passes)
+        self._reporter.committed(measurements)
+        self._reporter.alarm("journal_failed", None)
+        self.gate.expect(measurements)
+
+    def _miss(self, count: int) -> None:
+        self._next_part = None  # it may have been this part's, and must not name another
+        self._reporter.miss(count)

@@ -1,0 +1,156 @@
+"""Teaching: a job's standard from good parts, and the look of the empty belt."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from spectragate.devices.hardware import BELT
+from spectragate.devices.head import News
+from spectragate.errors import InputError, some
+from spectragate.inspection.judge import Judge
+from spectragate.inspection.observation import Observation
+from spectragate.inspection.presence import Belt
+from spectragate.inspection.teaching import teach
+from spectragate.models.model import Model
+from spectragate.station.inspector import Inspector
+from spectragate.station.jobs import load_job
+from spectragate.station.operations.operation import Operation, Progress
+from spectragate.station.operations.running import Label
+from spectragate.station.operations.waiting import wait_for_parts
+from spectragate.station.standards import load_belt, save_belt, save_taught
+from spectragate.station.station import Station
+
+_BELT_READINGS = 8
+
+
+class Learnt(msgspec.Struct, frozen=True):
+    job: str
+    standard: str
+    parts: int
+    per_region: bool
+    lab: dict[str, tuple[float, float, float]]  # by region
+    scatter: float  # of the parts about their mean, in the job's formula, in the worst region
+    texture: float  # in the most textured region
+    lacks_belt: bool  # no part passes until the belt is taught too
+
+
+class Teach(Operation[Learnt], frozen=True):
+    """Make the mean of the next parts a job's standard, or of as many readings of one in view."""
+
+    command = "teach"
+    fires = True
+    remote = True
+
+    name: Label | None = None  # of the standard; by default the job's
+    job: Label | None = None  # by default the selected one
+    parts: Annotated[int, Meta(ge=1, le=100)] = 5
+    in_view: bool = False
+    wait_s: Annotated[float, Meta(gt=0, le=3600)] = 120.0
+
+    def perform(self, station: Station, progress: Progress) -> Learnt:
+        return self.under(station.model(), station, progress)
+
+    def under(self, model: Model, station: Station, progress: Progress) -> Learnt:
+        """Teach for any model that the station is standardized for, active or not."""
+        station.connect()
+        job_name = self.job or station.selection.job
+        name, job = self.name or job_name, load_job(station.folder, job_name)
+        if job.standards:
+            raise InputError(f"the job {job_name!r} has a lab's `standards`; remove them to teach")
+        inspector = station.inspector_for(model, job_name, judging=False)
+        if self.in_view:
+            parts = _read_in_view(station, inspector, name, self.parts, progress)
+        else:
+            parts = self._read_passing(station, inspector, progress)
+        taught = teach(name, model, job, inspector.judge.regions, parts)
+        judge = Judge(model, job, taught.regions, taught, load_belt(station.folder))
+        if like_belt := judge.regions_like_belt():
+            raise InputError(
+                f"what the region {some(like_belt)} saw cannot be told from the empty belt; see "
+                "that the part covers it, or use a belt of another colour"
+            )
+        save_taught(station.folder, job_name, taught)
+        station.reconsider()
+        station.reporter.event("info", "taught", f"taught {name!r} for the job {job_name!r}")
+        return _learnt(job_name, judge, taught.per_region)
+
+    def _read_passing(
+        self, station: Station, inspector: Inspector, progress: Progress
+    ) -> list[Observation]:
+        """These parts are journalled as `measured`, so a gate rejects them."""
+        read: list[Observation] = []
+        reasons: dict[str, None] = {}
+
+        def take(news: Sequence[News]) -> float:
+            for part in station.intake.take(news, inspector):
+                reasons.update(dict.fromkeys(part.measurement.reasons))
+                if part.seen is not None and part.measurement.verdict != "invalid":
+                    read.append(part.seen)
+            return min(len(read) / self.parts, 1)
+
+        record = inspector.calibration.record
+        station.head.load(record.lights, record.exposures_us)
+        if not wait_for_parts(station, take, self.wait_s, progress):
+            others = f" (others were invalid: {some(reasons)})" if reasons else ""
+            raise InputError(
+                f"only {len(read)} of {self.parts} parts came in {self.wait_s:g} s{others}; wait "
+                "longer, or lay one part in view and teach with --in-view"
+            )
+        return read[: self.parts]
+
+
+class TeachBelt(Operation[Belt], frozen=True):
+    """Read the empty belt, or what lies behind a web, so that it is never taken for a part."""
+
+    command = "teach-belt"
+    fires = True
+    remote = True
+
+    def perform(self, station: Station, progress: Progress) -> Belt:
+        station.connect()
+        model = station.model()
+        inspector = station.inspector_for(model, station.selection.job, judging=False)
+        seen = _read_in_view(station, inspector, BELT, _BELT_READINGS, progress)
+        belt = Belt.of(model, np.vstack([reading.responses for reading in seen]))
+        save_belt(station.folder, belt)
+        station.reconsider()
+        station.reporter.event("info", "taught", "taught the empty belt")
+        return belt
+
+
+def _read_in_view(
+    station: Station, inspector: Inspector, subject: str, count: int, progress: Progress
+) -> list[Observation]:
+    record, read = inspector.calibration.record, []
+    station.head.load(record.lights, record.exposures_us)
+    with station.hardware.presenting(subject):
+        for taken in range(count):
+            with station.head.shoot() as shot:
+                readout = inspector.meter.measure(**shot.lit).readout
+            if not readout.valid.all():
+                faults = zip(inspector.judge.regions, readout.flags, strict=True)
+                bad = (f"{region.name}: {' '.join(flags)}" for region, flags in faults if flags)
+                raise InputError(f"some regions cannot be read: {some(bad)}")
+            read.append(Observation.of(inspector.meter, readout))
+            progress((taken + 1) / count)
+    return read
+
+
+def _learnt(job: str, judge: Judge, per_region: bool) -> Learnt:
+    standard = judge.standard
+    assert standard is not None
+    assert standard.teaching is not None
+    colours = zip(judge.regions, judge.standard_lab[0].round(3).tolist(), strict=True)
+    return Learnt(
+        job,
+        standard.name,
+        standard.teaching.parts,
+        per_region,
+        {region.name: (lightness, a, b) for region, (lightness, a, b) in colours},
+        round(float(standard.teaching.scatter.max()), 3),
+        round(float(standard.texture.max()), 3),
+        judge.lacks_belt,
+    )

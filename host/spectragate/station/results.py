@@ -1,0 +1,70 @@
+"""A reading and its judgement, region by region, as a measurement gives them."""
+
+from typing import Any
+
+import numpy as np
+
+from spectragate.colorimetry import indices
+from spectragate.colorimetry.swatches import swatches
+from spectragate.imaging.meter import Reading
+from spectragate.inspection.judge import Comparison, Judge, Judgement
+from spectragate.inspection.presence import Mask
+from spectragate.spectra.grid import Floats
+from spectragate.station.records import OtherIlluminant, RegionResult
+
+_Columns = dict[str, list[Any]]  # for fields of a `RegionResult`, each valid region's value
+
+
+def region_results(judge: Judge, reading: Reading, judgement: Judgement) -> list[RegionResult]:
+    valid = np.array(judgement.verdicts) != "invalid"
+    columns = _colours(judge, reading, valid)
+    if judgement.comparison is not None:
+        columns |= _differences(judge, reading, judgement.comparison, valid)
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    return [
+        RegionResult(
+            name=region.name,
+            verdict=verdict,
+            flags=(*findings, *flags),
+            **({} if verdict == "invalid" else next(rows)),
+        )
+        for region, verdict, findings, flags in zip(
+            judge.regions, judgement.verdicts, judgement.flags, reading.flags, strict=True
+        )
+    ]
+
+
+def _colours(judge: Judge, reading: Reading, valid: Mask) -> _Columns:
+    reflectance = reading.reflectance[valid]
+    columns = dict(zip("Lab", _rounded(reading.lab[valid].T), strict=True))
+    if "yellowness" in judge.job.indices:
+        columns["yellowness"] = _rounded(indices.yellowness(reflectance, judge.job.observer))
+    return columns | {
+        "reflectance": reflectance.round(5).tolist(),
+        "uncertainty": _rounded(reading.uncertainty[valid]),
+        "srgb": swatches(reflectance),
+    }
+
+
+def _differences(judge: Judge, reading: Reading, found: Comparison, valid: Mask) -> _Columns:
+    job, signed = judge.job, found.components[:, valid]
+    columns = dict(zip(("dl", "da", "db", "dc", "dh"), _rounded(signed[0].T), strict=True))
+    columns["difference"] = _rounded(found.difference[0, valid])
+    columns["difference_uncertainty"] = _rounded(found.uncertainty[0, valid])
+    if others := job.illuminants[1:]:
+        metamerism = indices.metamerism(signed[0, :, :3], signed[1:, :, :3])
+        figures = np.array([found.difference[1:, valid], found.uncertainty[1:, valid], metamerism])
+        columns["other_illuminants"] = [
+            tuple(OtherIlluminant(name, *row) for name, row in zip(others, region, strict=True))
+            for region in _rounded(figures.T)
+        ]
+    if "strength" in job.indices and judge.standard is not None:
+        spectra = judge.standard.reflectance[valid], reading.reflectance[valid]
+        columns["strength"] = _rounded(indices.strength(*spectra))
+    if job.shade_steps is not None:
+        columns["shade"] = indices.shades(signed[0], job.shade_steps)
+    return columns
+
+
+def _rounded(values: Floats) -> list[Any]:
+    return list(values.round(3).tolist())
