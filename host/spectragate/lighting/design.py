@@ -18,9 +18,12 @@ from spectragate.spectra.grid import Floats
 from spectragate.spectra.lights import Lights, split_channel
 from spectragate.spectra.tables import Responses, Spectra
 
-_STARTS = 12
+# Parts are mostly judged under D65; the others keep metamers from passing for matches.
+_ILLUMINANT_WEIGHTS = np.array([0.8 if name == "D65" else 0.1 for name in CHECK_ILLUMINANTS])
+
+_STARTS = 30
 _SCOUTING_STEPS = 25
-_FINALISTS = 3
+_FINALISTS = 6
 _POLISHING_STEPS = 60
 _ROUNDS = 2
 
@@ -96,7 +99,7 @@ def _one_more(
 ) -> tuple[Floats, Floats]:
     """The best mixtures found with one light more than `known`, and their error in each trial."""
     peak = objective.white.max(axis=1)
-    weights = np.ones(objective.trials.colour.shape[:2])
+    weights = np.broadcast_to(_ILLUMINANT_WEIGHTS, objective.trials.colour.shape[:2])
     scouts = []
     for start in range(_STARTS):
         mixtures = random.dirichlet(np.full(len(peak), 0.3), len(known) + 1) / peak
@@ -108,7 +111,7 @@ def _one_more(
     _, mixtures = min(finalists, key=lambda found: found[0])
     errors = np.sqrt(objective.evaluate(mixtures, weights).squares)
     for _ in range(_ROUNDS):  # reweighting turns the mean square into the mean
-        weights = 1 / errors
+        weights = _ILLUMINANT_WEIGHTS / errors
         _, mixtures = _descend(objective, mixtures, weights, _POLISHING_STEPS)
         errors = np.sqrt(objective.evaluate(mixtures, weights).squares)
     return mixtures, errors

@@ -7,7 +7,7 @@ import numpy as np
 from spectragate.lighting.trials import Trials
 from spectragate.spectra.grid import Floats
 
-_SHARPNESS = 24  # the p of the p-norm that stands in for a maximum, so that gradients are smooth
+_SHARPNESS = 64  # the p of the p-norm that stands in for a maximum, so that gradients are smooth
 
 
 @dataclass(frozen=True, eq=False)

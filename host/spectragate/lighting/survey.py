@@ -15,6 +15,7 @@ FEWEST_SAMPLES = 18  # the coloured patches of the smallest common chart
 
 _SMOOTHING = 0.02  # just enough to choose among the fits that a small chart leaves open
 _LEAST_EXPLAINED = 0.8  # the share of an LED's variance that must follow from the references
+_SHARED = 2.0  # noise alone seldom has a singular value this many times its median one
 # No camera is better than this, whatever a chart suggests: terms of variance as in `Survey.noise`.
 _NOISE_FLOOR = np.array([1e-3, 5e-4, 2e-4]) ** 2
 
@@ -25,7 +26,7 @@ class Survey:
 
     leds: tuple[str, ...]
     reflectance: Floats  # (samples, 31)
-    signal: Floats  # (samples, leds, colours)
+    signal: Floats  # (samples, leds, colours), less the noise of this capture
     white: Floats  # (leds, colours)
     sensitivity: Floats  # (31, leds, colours): the signal that each band's reflectance adds
     # A signal y, as a share of white in its light's strongest channel, has the variance
@@ -57,8 +58,8 @@ class Survey:
         white = gain if table.white is not None else sensitivity.sum(axis=0) + offset * brightest
         peak = white.max(axis=1, keepdims=True)
         white = np.maximum(white, 1e-6 * peak)
-        noise = _noise((signal - residual) / peak, residual / peak, sensitivity)
-        return cls(leds, reflectance, signal, white, sensitivity, noise)
+        scatter, noise = _split_noise((signal - residual) / peak, residual / peak, sensitivity)
+        return cls(leds, reflectance, signal - scatter * peak, white, sensitivity, noise)
 
 
 def _layout(responses: Responses) -> tuple[tuple[str, ...], list[str]]:
@@ -105,13 +106,27 @@ def _check_explained(
         )
 
 
-def _noise(level: Floats, residual: Floats, sensitivity: Floats) -> Floats:
-    """The terms of variance that best explain the residuals, by reweighted least squares."""
-    freedom = np.maximum(1 - (np.count_nonzero(sensitivity, axis=0) + 1) / len(level), 0.25)
-    squares = (residual**2 / freedom).ravel()
+def _split_noise(level: Floats, residual: Floats, sensitivity: Floats) -> tuple[Floats, Floats]:
+    """The part of the residual that is noise, and the terms of its variance.
+
+    What many channels share is no noise but the imager's own way, such as gloss or a bent
+    response. The line will see that again, and mixing LEDs does not average it out.
+    """
     terms = np.vander(np.maximum(level, 0).ravel(), 3)
+    freedom = np.maximum(1 - (np.count_nonzero(sensitivity, axis=0) + 1) / len(level), 0.25)
+    sigma = np.sqrt(terms @ _variance(terms, residual**2 / freedom)).reshape(len(level), -1)
+    left, strengths, right = np.linalg.svd(residual.reshape(sigma.shape) / sigma, False)
+    strengths[strengths > _SHARED * np.median(strengths)] = 0
+    scatter = ((left * strengths) @ right * sigma).reshape(residual.shape)
+    return scatter, _variance(terms, scatter**2 / freedom)
+
+
+def _variance(terms: Floats, squares: Floats) -> Floats:
+    """The coefficients that best explain these squares, by reweighted least squares."""
     noise = _NOISE_FLOOR
     for _ in range(4):
         variance = terms @ noise
-        noise = np.maximum(nnls(terms / variance[:, None], squares / variance)[0], _NOISE_FLOOR)
+        noise = np.maximum(
+            nnls(terms / variance[:, None], squares.ravel() / variance)[0], _NOISE_FLOOR
+        )
     return noise

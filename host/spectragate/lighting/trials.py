@@ -15,7 +15,7 @@ from spectragate.spectra.grid import BANDS, WAVELENGTHS_NM, Floats
 _TRIALS = 600
 
 # Other pigments than the chart's: smooth ripples on the spectrum, as a share of its level.
-_RIPPLE = 0.05
+_RIPPLE = 0.03
 _RIPPLE_NM = 20.0
 
 _WARMER_K = 5.0  # the root mean square
