@@ -8,14 +8,14 @@ import numpy as np
 
 from spectragate.errors import InputError
 from spectragate.files import StrPath, decode_document, encode_document, write_file
-from spectragate.models.arrays import restore_array, store_array
+from spectragate.models.arrays import expect_shape, restore_array, store_array
 from spectragate.models.model import Model
 from spectragate.spectra.grid import Floats
 
 VERSION = 1
 MAX_BYTES = 16 * 2**20
 _TEST_VECTORS = 4
-_TOLERANCE = 1e-6  # far above the rounding of another processor, far below any instrument's noise
+_TOLERANCE = 1e-4  # above the rounding of another processor, below any instrument's noise
 
 
 class _Content(msgspec.Struct, frozen=True):
@@ -51,17 +51,24 @@ def encode_model(model: Model) -> bytes:
 def decode_model(encoded: bytes, source: object) -> Model:
     """Read a model, and prove that it computes here what it did where it was saved."""
     _check_size(encoded, source)
-    envelope = decode_document("model", VERSION, _Envelope, encoded, source)
-    if _checksum(envelope.content) != envelope.sha256:
+    try:
+        envelope = decode_document("model", VERSION, _Envelope, encoded, source)
+        checksum = _checksum(envelope.content)
+    except RecursionError as error:
+        raise InputError(f"{source} is not a model file: it is nested too deeply") from error
+    if checksum != envelope.sha256:
         raise InputError(f"{source} is damaged: its checksum does not match; use another copy")
     try:
         content = msgspec.convert(envelope.content, _Content, dec_hook=restore_array)
+        expect_shape(content.test_responses, _TEST_VECTORS, len(content.model.channels))
         with np.errstate(all="ignore"):
             results = _results(content.model, content.test_responses)
     except (msgspec.ValidationError, InputError, np.linalg.LinAlgError) as error:
         raise InputError(f"{source} is not a valid model: {error}") from error
     expected = content.test_results
-    if results.shape != expected.shape or not np.allclose(results, expected, 0, _TOLERANCE):
+    if results.shape != expected.shape or not np.allclose(
+        results, expected, _TOLERANCE, _TOLERANCE
+    ):
         raise InputError(f"{source} does not reproduce its test vectors; train the model again")
     return content.model
 

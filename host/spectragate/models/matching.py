@@ -9,7 +9,7 @@ import numpy as np
 from spectragate.errors import InputError, some
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.lights import Lights, Setup, channel_names, split_channel
-from spectragate.spectra.tables import WHITE_ROW, Responses
+from spectragate.spectra.tables import WHITE_ROW, Responses, positions
 
 
 def canonical_order(channels: Sequence[str]) -> list[int]:
@@ -51,16 +51,16 @@ def under_lights(responses: Responses, lights: Lights) -> Responses:
     """The columns of these lights, or their mixture from a table that holds each LED alone."""
     held = dict.fromkeys(split_channel(channel)[0] for channel in responses.channels)
     colours = list(dict.fromkeys(split_channel(channel)[1] for channel in responses.channels))
-    wanted = lights.mixtures()
+    channels, wanted = channel_names(lights.names, colours), lights.mixtures()
     captured = responses.setup.lights.mixtures() if responses.setup.lights else {}
     other = [name for name in wanted if captured.get(name, wanted[name]) != wanted[name]]
     leds = sorted({led for mixture in wanted.values() for led in mixture})
     if not other and all(name in held for name in wanted):
-        table = responses.select_channels(channel_names(lights.names, colours))
+        table = responses.select_channels([c for c in channels if c in responses.channels])
     elif all(led in held and set(captured.get(led, [led])) == {led} for led in leds):
         duties = [captured[led][led] if led in captured else 1.0 for led in leds]
         each_led = responses.select_channels(channel_names(leds, colours))
-        table = _mixed(each_led, lights.on(leds) / duties, channel_names(lights.names, colours))
+        table = _mixed(each_led, lights.on(leds) / duties, channels)
     else:
         cause = f"other duties for {some(other)}" if other else f"the lights {some(held)}"
         raise InputError(
@@ -68,6 +68,16 @@ def under_lights(responses: Responses, lights: Lights) -> Responses:
             f"({some(lights.names)}), or under each LED alone"
         )
     return replace(table, setup=msgspec.structs.replace(responses.setup, lights=lights))
+
+
+def recorded_lights(responses: Responses) -> Lights | None:
+    """The lights saved beside the table, less any whose columns have since been removed."""
+    if (lights := responses.setup.lights) is None:
+        return None
+    held = list(dict.fromkeys(split_channel(channel)[0] for channel in responses.channels))
+    rows = sorted(positions(held, lights.names, f"the setup of {responses.source}", "light"))
+    names, duties = zip(*((lights.names[row], lights.duties[row]) for row in rows), strict=True)
+    return Lights(names, lights.leds, duties)
 
 
 def _mixed(each_led: Responses, shares: Floats, channels: tuple[str, ...]) -> Responses:

@@ -22,6 +22,8 @@ from spectragate.spectra.tables import Conditions, Responses
 
 UNFAMILIAR = "unfamiliar"
 
+_LARGEST = 1e30  # no reconstruction overflows below it
+
 
 @dataclass(frozen=True, eq=False)
 class Prediction:
@@ -93,14 +95,17 @@ class Model(msgspec.Struct, frozen=True, eq=False, dict=True):
 
     def _values(self, responses: Responses | ArrayLike) -> Floats:
         if isinstance(responses, Responses):
-            return values_for(responses, self.channels, self.setup, self.ratio_to_white)
+            responses = values_for(responses, self.channels, self.setup, self.ratio_to_white)
         values = np.atleast_2d(np.asarray(responses, np.float64))
         if values.shape[1:] != (len(self.channels),):
             raise InputError(
                 f"the model takes (samples, {len(self.channels)}) responses, in the order "
                 f"{some(self.channels, 9)}; got shape {values.shape}"
             )
-        if not np.isfinite(values).all():
-            row = np.flatnonzero(~np.isfinite(values).all(axis=1))[0]
-            raise InputError(f"row {row} of the responses holds a value that is not finite")
+        if not (usable := np.abs(values) < _LARGEST).all():
+            row, column = np.argwhere(~usable)[0]
+            raise InputError(
+                f"sample {row + 1} reads {values[row, column]} in channel "
+                f"{self.channels[column]!r}, which cannot be a response"
+            )
         return values

@@ -122,7 +122,7 @@ def polynomial_terms(values: Floats) -> Floats:
     return np.column_stack(terms)
 
 
-def straightened(values: Floats, curvature: Floats) -> Floats:
+def straightened(values: Floats, curvature: Floats | float) -> Floats:
     """Undo a bend in the imager's response, as from light that the sample throws back on itself."""
     return values * (1 + curvature * values)
 

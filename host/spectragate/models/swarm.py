@@ -73,12 +73,12 @@ def _fly(
 ) -> None:
     """`best` and `least` hold each particle's best place and misfit, and last the swarm's."""
     leader, trial = best[PARTICLES], np.empty_like(best[0])
-    misfit, residual = np.empty(_LANES), np.empty(_LANES)
+    misfit, fitted = np.empty(_LANES), np.empty_like(target)
     for draws in starts:
         for particle in range(PARTICLES):
             own, here = best[particle], position[particle]
             _move(rule, here, velocity[particle], own, leader, pool, draws[particle])
-            _misfit(triangle, target, here, residual, misfit)
+            _misfit(triangle, target, here, fitted, misfit)
             _keep_better(own, least[particle], here, misfit)
         for particle in range(PARTICLES):
             _keep_better(leader, least[PARTICLES], best[particle], least[particle])
@@ -87,7 +87,7 @@ def _fly(
                 cauchy = pool[_CAUCHY, draws[PARTICLES, 0] + term * _LANES :]
                 for band in range(_LANES):
                     trial[term, band] = leader[term, band] * (1 + cauchy[band])
-            _misfit(triangle, target, trial, residual, misfit)
+            _misfit(triangle, target, trial, fitted, misfit)
             _keep_better(leader, least[PARTICLES], trial, misfit)
 
 
@@ -126,17 +126,12 @@ def _move(
 
 
 @numba.njit(inline="always")
-def _misfit(triangle: Floats, target: Floats, x: Floats, residual: Floats, misfit: Floats) -> None:
+def _misfit(triangle: Floats, target: Floats, x: Floats, fitted: Floats, misfit: Floats) -> None:
+    np.dot(triangle, x, fitted)
     misfit[:] = 0
-    for row in range(len(triangle)):
+    for row in range(len(fitted)):
         for band in range(_LANES):
-            residual[band] = target[row, band]
-        for term in range(row, len(x)):
-            factor = triangle[row, term]
-            for band in range(_LANES):
-                residual[band] -= factor * x[term, band]
-        for band in range(_LANES):
-            misfit[band] += residual[band] * residual[band]
+            misfit[band] += (fitted[row, band] - target[row, band]) ** 2
 
 
 @numba.njit(inline="always")

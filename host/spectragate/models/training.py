@@ -11,7 +11,7 @@ from spectragate.errors import InputError
 from spectragate.models import closed_form
 from spectragate.models.checks import MIN_SAMPLES, check_training_set
 from spectragate.models.kernel import fit_kernel
-from spectragate.models.matching import canonical_order, under_lights
+from spectragate.models.matching import canonical_order, recorded_lights, under_lights
 from spectragate.models.model import Model, Training
 from spectragate.models.reconstruction import Reconstruction
 from spectragate.models.swarm import polynomial_swarm, swarm
@@ -52,7 +52,7 @@ def train(
 ) -> Model:
     """Rows are matched by name. `lights` picks their columns, or mixes a table of single LEDs."""
     fit = fitter(method, seed)
-    if (lights := lights or responses.setup.lights) is not None:
+    if (lights := lights or recorded_lights(responses)) is not None:
         responses = under_lights(responses, lights)
     responses = responses.select(sorted(responses.names))
     reference = reference.select(responses.names)

@@ -12,7 +12,8 @@ from spectragate.models.correction.matrix import COVERAGE
 from spectragate.spectra.grid import Floats
 
 _CONFIDENCE = 0.95  # that the coverage is reached, though only so many errors were seen
-_UNFAMILIAR = 4.0
+_UNFAMILIAR = 3.0
+_POSSIBLE = (-0.1, 2.0)  # reflectance, with room for noise and for fluorescence
 _NOISE_FLOOR = 0.005  # of a channel's typical value: a difference below it is never novel
 _PRIOR_SLOPES = np.array([1.0, 0.5])  # error follows sensitivity, as if it were constant in XYZ
 _PRIOR_SAMPLES = 100
@@ -41,7 +42,8 @@ class ErrorModel(msgspec.Struct, frozen=True, eq=False):
         novelty = _distance(_evened(values, self.typical), self.centre, self.whitening)
         traits = _traits(reflectance, self.error_axes, novelty)
         bound = np.exp(traits @ self.slopes + self.intercept) * _extrapolation(novelty)
-        return bound, novelty > _UNFAMILIAR
+        impossible = (reflectance < _POSSIBLE[0]) | (reflectance > _POSSIBLE[1])
+        return bound, (novelty > _UNFAMILIAR) | impossible.any(axis=1)
 
 
 def fit_error_model(
