@@ -8,6 +8,7 @@ import typer
 
 from spectragate.cli import (
     convert,
+    correction,
     demo,
     firmware,
     installing,
@@ -31,6 +32,7 @@ app.command()(tables.predict)
 app.command()(tables.compare)
 app.command()(convert.convert)
 app.add_typer(lights.app, name="lights")
+app.add_typer(correction.app, name="correction")
 model.app.command()(installing.install)
 model.app.command()(installing.export)
 app.add_typer(model.app, name="model")

@@ -18,6 +18,7 @@ from spectragate.spectra.tables import Spectra
 Fit = Callable[[Floats, Floats], Floats]
 
 DEFAULT = "bayes"
+DEFAULT_BANDS = 3
 METHODS = (DEFAULT, "r-model", "berns-petersen", "bde", "exhaustive")
 # Six of 31 bands make 736,281 subsets; ten make a population of 354 for each band.
 MAX_BANDS = {"bde": 10, "exhaustive": 5}
@@ -27,7 +28,7 @@ def fit_correction(
     measured: Spectra,
     reference: Spectra,
     method: str = DEFAULT,
-    bands: int = 3,
+    bands: int = DEFAULT_BANDS,
     seed: int = 0,
     progress: Callable[[float], None] = lambda share: None,
 ) -> Correction:
@@ -57,7 +58,24 @@ def fit_correction(
     )
 
 
-def fitter(method: str, bands: int = 3, seed: int = 0) -> Fit:
+def verdict(correction: Correction) -> str:
+    """What the cross-validation found, in a sentence or two."""
+    before, after = correction.before.mean, correction.after.mean
+    if not correction.strength:
+        return (
+            f"The {correction.samples} samples support no correction, so this one changes nothing. "
+            f"The instruments differ by {before:.2f} CIEDE2000 on average."
+        )
+    found = f"Cross-validated, the mean CIEDE2000 goes from {before:.2f} to {after:.2f}"
+    if after >= before:
+        return f"{found}: this is no better than no correction."
+    found += f", a gain of {1 - after / before:.0%}."
+    if correction.strength < 1:
+        return f"{found} The evidence is weak, so {correction.strength:.0%} of the fit is kept."
+    return found
+
+
+def fitter(method: str, bands: int = DEFAULT_BANDS, seed: int = 0) -> Fit:
     """A method as a function from the two instruments' arrays to coefficients."""
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")

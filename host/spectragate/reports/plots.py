@@ -1,0 +1,51 @@
+"""Plots in one style, as SVG for a page to embed."""
+
+import io
+import warnings
+from collections.abc import Callable
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from spectragate.reports.page import Plot
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+GREY = "#8a94a0"
+
+_STYLE = {
+    "text.parse_math": False,  # a name with dollar signs in it is not a formula
+    "svg.fonttype": "none",
+    "svg.hashsalt": "spectragate",  # the same plot gives the same bytes
+    "font.size": 9,
+    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#e4e7eb",
+    "legend.frameon": False,
+    "lines.markersize": 4,
+}
+
+
+def plot(
+    caption: str, x_label: str, y_label: str, draw: Callable[[Axes], object], wide: bool = False
+) -> Plot:
+    """`draw` fills the axes. Whatever it labels goes into a legend above them."""
+    svg = io.StringIO()
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(_STYLE)
+        warnings.filterwarnings("ignore", "Glyph")  # the browser sets the text, in its own fonts
+        figure = Figure((10.6 if wide else 5.2, 3.6), layout="constrained")
+        axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
+        draw(axes)
+        if axes.get_legend_handles_labels()[0]:
+            figure.legend(loc="outside upper center", ncols=7 if wide else 3)
+        figure.savefig(
+            svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
+    text = svg.getvalue()
+    return Plot(caption, text[text.index("<svg") :], wide)
