@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import msgspec
 import numpy as np
 from rich.text import Text
 
+from spectragate.cli.demo_verdicts import show_verdicts
 from spectragate.cli.output import console, messages, print_json, progress
 from spectragate.cli.reach import hardware_for, serving
 from spectragate.colorimetry.agreement import colour_errors
@@ -22,6 +24,7 @@ from spectragate.errors import SpectragateError
 from spectragate.messaging.client import Client
 from spectragate.messaging.embedded import embedded_broker
 from spectragate.simulator.commissioning import commission_simulated, simulated_tables
+from spectragate.simulator.hardware import SimulatedHardware
 from spectragate.simulator.samples import belt_samples
 from spectragate.simulator.settings import SimulatorSettings
 from spectragate.spectra.tables import Spectra
@@ -41,6 +44,7 @@ _HEADER = (
 def run_demo(parts: int | None, samples: Path | None, broker: str | None, json: bool) -> None:
     simulator: dict[str, Any] = {"samples_file": str(samples.absolute())} if samples else {}
     truth = belt_samples(SimulatorSettings(**simulator))
+    whole_tour = parts is None and samples is None and not json
     parts = parts or len(truth.names)
     simulator |= {"parts": parts, "part_interval_s": min(0.25, max(0.02, 10 / parts))}
     heard: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -70,20 +74,21 @@ def run_demo(parts: int | None, samples: Path | None, broker: str | None, json: 
         line = stack.enter_context(serving(station))
         running = stack.enter_context(ThreadPoolExecutor(1, "line")).submit(line.run)
         stack.callback(line.stop)
-        received = _received(heard, parts, running)
+        received = _received(heard, running)
         if json:
-            for measurement in received:
+            for measurement in islice(received, parts):
                 print_json(measurement)
         else:
-            _show(received, truth)
+            _show(islice(received, parts), truth)
+        if whole_tour:
+            assert isinstance(station.hardware, SimulatedHardware)
+            show_verdicts(line, station.hardware, received)
 
 
-def _received(
-    heard: queue.SimpleQueue[bytes], parts: int, running: Future[None]
-) -> Iterator[Measurement]:
+def _received(heard: queue.SimpleQueue[bytes], running: Future[None]) -> Iterator[Measurement]:
     """Each measurement once: QoS 1 may repeat one."""
     seq = silent_s = 0
-    while seq < parts:
+    while True:
         silent_s += 1
         if running.done() or silent_s > _SILENCE_S:
             failure = running.exception() if running.done() else None

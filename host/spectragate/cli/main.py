@@ -12,7 +12,9 @@ from spectragate.cli import (
     demo,
     firmware,
     installing,
+    jobs,
     lights,
+    line,
     model,
     operations,
     station,
@@ -27,6 +29,12 @@ app.command()(station.init)
 app.command()(station.run)
 app.command()(operations.standardize)
 app.command()(operations.capture)
+app.add_typer(jobs.app, name="job")
+app.add_typer(line.lot, name="lot")
+app.command()(line.teach)
+app.command()(line.travel)
+app.command()(line.pause)
+app.command()(line.resume)
 app.command()(tables.train)
 app.command()(tables.predict)
 app.command()(tables.compare)

@@ -70,7 +70,7 @@ class Bounds:
         if seen is not None:
             change = seen.light / teaching.light
             drift += _DRIFT_PER_IMBALANCE * (change.max() / change.min() - 1)
-        return np.hypot(share * np.maximum(uncertainty, teaching.uncertainty), drift)
+        return np.asarray(np.hypot(share * np.maximum(uncertainty, teaching.uncertainty), drift))
 
 
 def _lightness(reflectance: Floats) -> Floats:

@@ -102,7 +102,7 @@ class Judge:
         """Judge raw responses, (regions, channels), as a journal keeps them: by colour alone."""
         responses = responses[:, positions(self.model.channels, channels, "the responses")]
         read = np.isfinite(responses).all(axis=1)
-        reflectance, uncertainty = np.full((len(read), BANDS), np.nan), np.full(len(read), np.nan)
+        reflectance, uncertainty = np.full((read.size, BANDS), np.nan), np.full(read.size, np.nan)
         found = self.model.predict(responses[read], self.job.material)
         reflectance[read], uncertainty[read] = found.reflectance, found.uncertainty
         return self.judge(reflectance, uncertainty)

@@ -63,7 +63,7 @@ def standard_for(
     """The job's own standards, or else the taught one, or else none."""
     if job.standards:
         return _from_lab(model, job, regions)
-    return taught and recompute(model, job, regions, taught)
+    return None if taught is None else _recompute(model, job, regions, taught)
 
 
 def _from_lab(model: Model, job: Job, regions: Sequence[Region]) -> Standard:
@@ -80,7 +80,7 @@ def _from_lab(model: Model, job: Job, regions: Sequence[Region]) -> Standard:
     )
 
 
-def recompute(model: Model, job: Job, regions: Sequence[Region], taught: Taught) -> Standard:
+def _recompute(model: Model, job: Job, regions: Sequence[Region], taught: Taught) -> Standard:
     """A taught standard as this model sees it, so that the model's error cancels."""
     _check_current(taught, model, regions)
     columns = positions(model.channels, taught.channels, f"the standard {taught.name!r}")

@@ -48,10 +48,10 @@ class GateLog:
             station=self._reporter.status.station,
             time=now(),
             cycle=cycle,
-            seq=measurement and measurement.seq,
-            part=measurement and measurement.part,
-            lot=measurement and measurement.lot,
-            verdict=measurement and measurement.verdict,
+            seq=measurement.seq if measurement else None,
+            part=measurement.part if measurement else None,
+            lot=measurement.lot if measurement else None,
+            verdict=measurement.verdict if measurement else None,
             passed=passed,
         )
         try:

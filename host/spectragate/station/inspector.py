@@ -64,7 +64,7 @@ class Inspector:
             gated=config.controller.gate.mode != "monitor",
             lot=selection.lot,
             job=selection.job,
-            standard=standard and standard.name,
+            standard=None if standard is None else standard.name,
             material=job.material,
             model=judge.model.id,
             calibration=calibration.record.id,

@@ -30,8 +30,9 @@ def judge_for(
 def load_taught(folder: Folder, job: str, setup: Setup) -> Taught | None:
     """The standard taught with this setup; failing that any other, for a `Judge` to refuse."""
     paths = [_path(folder, job, setup), *_paths(folder, job)]
-    path = next(filter(Path.exists, paths), None)
-    return path and decode_document("standard", VERSION, Taught, path.read_bytes(), path)
+    if (path := next(filter(Path.exists, paths), None)) is None:
+        return None
+    return decode_document("standard", VERSION, Taught, path.read_bytes(), path)
 
 
 def save_taught(folder: Folder, job: str, taught: Taught) -> None:

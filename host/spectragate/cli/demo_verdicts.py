@@ -1,0 +1,49 @@
+"""The demo's second half: a taught standard, and a dye bath that slowly runs out."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from rich.text import Text
+
+from spectragate.cli.output import console
+from spectragate.colorimetry.agreement import colour_errors
+from spectragate.simulator.hardware import SimulatedHardware
+from spectragate.simulator.scenes import EMPTY_BELT, Part, Scene
+from spectragate.station.line import Line
+from spectragate.station.operations.teach import Teach
+from spectragate.station.records import Measurement
+
+_STANDARD = "Smurf"
+_DYE_LEFT = np.linspace(1, 0.95, 11)
+_COLOURS = {"pass": "green", "unsure": "yellow", "fail": "red", "invalid": "red"}
+_HEADER = f"{'seq':>4}  {'part':<20} seen {'true dE':>8} {'dE':>6} {'bound':>6} {'dL':>6}  verdict"
+
+
+def show_verdicts(line: Line, hardware: SimulatedHardware, heard: Iterator[Measurement]) -> None:
+    line.requests.submit(Teach(_STANDARD, in_view=True), lambda _: None).result()
+    console.print(
+        f"\nTaught {_STANDARD} as the standard, with a tolerance of 1.0. Its dye fades:\n"
+    )
+    console.print(_HEADER, style="bold")
+    standard = hardware.part(_STANDARD).reflectance
+    parts: dict[str, Scene] = {f"{left:.1%} dye": Part(standard**left) for left in _DYE_LEFT}
+    parts["off centre"] = Part(standard, offset=(0, 0.25 * hardware.booth.size[1]))
+    parts["no part"] = EMPTY_BELT
+    warned = False
+    for name, scene in parts.items():
+        hardware.send(name, scene)
+        measurement = next(heard)
+        (region,) = measurement.regions
+        row = Text(f"{measurement.seq:>4}  {name:<20} ")
+        if region.difference is None or not isinstance(scene, Part):
+            row.append(" " * 36)
+        else:
+            row.append("████", region.srgb)
+            row.append(f" {colour_errors(scene.reflectance, standard):8.2f}")
+            row.append(f" {region.difference:6.2f} {region.difference_uncertainty:6.2f}")
+            row.append(f" {region.dl:+z6.2f}  ")
+        row.append(measurement.verdict, _COLOURS[measurement.verdict])
+        console.print(row.append(f" {' '.join(measurement.reasons)}"))
+        if not warned and (alarms := line.service().status().alarms):
+            warned = True
+            console.print(f"      warning: {alarms[0].message}", style="yellow")

@@ -1,0 +1,150 @@
+"""`job new`, `job list` and `job select`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from spectragate.cli.output import JsonOption, console, print_json, print_table
+from spectragate.cli.station import StationArgument
+from spectragate.errors import InputError, some
+
+if TYPE_CHECKING:
+    from spectragate.inspection.job import Job, LabStandard
+
+app = typer.Typer(no_args_is_help=True, help="Say what is measured on a product, and against what.")
+
+_AREA = "X,Y,WIDTH,HEIGHT"
+_REGION, _GRID, _ZONES = f"NAME,{_AREA}", f"{_AREA},ROWS,COLUMNS", f"{_AREA},COUNT"
+_BOX, _CMC, _STEPS = "PART,LOW,HIGH", "L,C", "DL,DC,DH"
+
+NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The job's name.")]
+_Texts = list[str] | None
+
+
+@app.command()
+def new(
+    directory: StationArgument,
+    name: NameArgument,
+    region: Annotated[_Texts, typer.Option(metavar=_REGION, help="In pixels; repeat it.")] = None,
+    grid: Annotated[str | None, typer.Option(metavar=_GRID, help="Regions in a grid.")] = None,
+    zones: Annotated[str | None, typer.Option(metavar=_ZONES, help="Zones across a web.")] = None,
+    material: Annotated[str | None, typer.Option(help="One of the model's corrections.")] = None,
+    standard: Annotated[
+        Path | None, typer.Option(metavar="SPECTRA", help="The lab's file; or else `teach`.")
+    ] = None,
+    sample: Annotated[str | None, typer.Option(help="The standard's name in that file.")] = None,
+    formula: Annotated[
+        str | None, typer.Option(help="de2000 (the default), cmc, de94, de94-textiles or de76.")
+    ] = None,
+    tolerance: Annotated[float, typer.Option(help="In that formula.")] = 1.0,
+    cmc: Annotated[str, typer.Option(metavar=_CMC, help="The weights of CMC.")] = "2,1",
+    box: Annotated[
+        _Texts, typer.Option(metavar=_BOX, help="Limits on dL, da, db, dC or dH; repeat it.")
+    ] = None,
+    illuminant: Annotated[_Texts, typer.Option(help="D65 by default; repeat it for more.")] = None,
+    observer: Annotated[int, typer.Option(help="2 or 10 degrees.")] = 10,
+    index: Annotated[_Texts, typer.Option(help="strength or yellowness; repeat it.")] = None,
+    shade_steps: Annotated[
+        str | None, typer.Option(metavar=_STEPS, help="Sort into 555 shades of this size.")
+    ] = None,
+) -> None:
+    """Write jobs/NAME.toml. With no regions given, the middle of the frame is measured."""
+    from msgspec.structs import replace
+
+    from spectragate.cli.reach import perform
+    from spectragate.inspection.job import Job
+    from spectragate.station.operations.running import NewJob
+    from spectragate.station.toml import convert
+
+    boxes = [_fields(text, _BOX).values() for text in box or []]
+    table = {
+        "regions": [_fields(text, _REGION) for text in region or []],
+        "grid": grid and _fields(grid, _GRID),
+        "zones": zones and _fields(zones, _ZONES),
+        "material": material,
+        "formula": formula or ("box" if box else "de2000"),
+        "tolerance": tolerance,
+        "cmc": list(_fields(cmc, _CMC).values()),
+        "box": {part: limits for part, *limits in boxes},
+        "illuminants": illuminant or ["D65"],
+        "observer": observer,
+        "indices": index or [],
+        "shade_steps": shade_steps and list(_fields(shade_steps, _STEPS).values()),
+    }
+    job = convert(table, Job, f"the job {name!r}")
+    if standard is not None:
+        job = replace(job, standards=_standards(standard, sample, job))
+    elif sample is not None:
+        raise InputError("--sample names a spectrum in the file of --standard; give that too")
+    perform(directory, NewJob(name, job))
+    then = "" if standard else ", and teach its standard"
+    console.print(f"Wrote {directory / 'jobs' / name}.toml. Next, select the job{then}.")
+
+
+def _fields(text: str, form: str) -> dict[str, Any]:
+    """An option's values by name. All but a NAME and a PART are numbers."""
+    keys, values = form.lower().split(","), [value.strip() for value in text.split(",")]
+    try:
+        return {
+            key: value if key in ("name", "part") else _number(value)
+            for key, value in zip(keys, values, strict=True)
+        }
+    except ValueError:
+        raise InputError(f"{text!r} is not of the form {form}") from None
+
+
+def _number(text: str) -> float:
+    return int(text) if text.isdecimal() else float(text)
+
+
+def _standards(path: Path, sample: str | None, job: "Job") -> tuple["LabStandard", ...]:
+    from spectragate.inspection.job import LabStandard
+    from spectragate.spectra.reading import read_spectra
+
+    spectra = read_spectra(path)
+    if sample is not None or len(spectra.names) == 1:
+        return (LabStandard.of(spectra, sample or spectra.names[0]),)
+    regions = [region.name for region in job.regions_in(0, 0)]
+    if not set(regions) <= set(spectra.names):
+        raise InputError(
+            f"{path} holds {some(spectra.names)}; choose one with --sample, or name the regions "
+            "after their standards"
+        )
+    return tuple(LabStandard.of(spectra, name, (name,)) for name in regions)
+
+
+@app.command("list")
+def list_jobs(directory: StationArgument, json: JsonOption = False) -> None:
+    """Show each job, with its standard and tolerance. A star marks the selected one."""
+    from spectragate.station.config import load_config
+    from spectragate.station.folder import Folder
+    from spectragate.station.listing import list_jobs
+
+    load_config(folder := Folder(directory))
+    jobs = list_jobs(folder)
+    if json:
+        return print_json(jobs)
+    print_table(
+        ["job", "regions", "material", "standard", "formula", "tolerance"],
+        (
+            [
+                f"{'*' if job.selected else ' '} {job.name}",
+                *(str(cell or "-") for cell in (job.regions, job.material, job.standard)),
+                *(str(cell or "-") for cell in (job.formula, job.tolerance)),
+            ]
+            for job in jobs
+        ),
+    )
+    for job in jobs:
+        if job.problem is not None:
+            console.print(f"{job.name}: {job.problem}")
+
+
+@app.command()
+def select(directory: StationArgument, name: NameArgument) -> None:
+    """Measure by this job from the next part on. Select it again after editing its file."""
+    from spectragate.cli.reach import perform
+    from spectragate.station.operations.running import SelectJob
+
+    console.print(f"The job is {perform(directory, SelectJob(name)).job}.")
