@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from spectragate_firmware.hardware import Hardware, Stamp
 
 MOST_IN_FLIGHT = 64
+_STANDSTILL_US = 100_000
 
 
 class Part:
@@ -77,9 +78,13 @@ class Monitor(Tracker):
 class Gate(Tracker):
     """Energises `gate` while there are parts in it, and all of them have passed."""
 
+    _last_position = 0
+    _moved: "int | None" = None  # when the position last changed, unless that is long ago
+
     def drive(self) -> None:
         here = self._position()
-        occupied, all_passed = False, True
+        # A dead encoder looks like a belt at rest, and must not leave the gate open for good.
+        occupied, all_passed = False, self._is_moving(here)
         for part in self._parts:
             if ticks_diff(here, part.start) < 0:
                 break
@@ -102,6 +107,13 @@ class Gate(Tracker):
                     return min(rest_us, ticks_diff(part.start, now))
                 rest_us = min(rest_us, ticks_diff(part.end, now))
         return rest_us
+
+    def _is_moving(self, here: int) -> bool:
+        if here != self._last_position:
+            self._last_position, self._moved = here, ticks_us()
+        elif self._moved is not None and ticks_diff(ticks_us(), self._moved) >= _STANDSTILL_US:
+            self._moved = None
+        return self._moved is not None
 
 
 class Signal(Tracker):

@@ -90,6 +90,18 @@ def test_by_encoder_the_gate_follows_a_belt_that_backs_up_stops_and_speeds_up(ri
     assert opened == [(c.trigger_encoder + 300, c.trigger_encoder + 310) for c in cycles[::2]]
 
 
+def test_an_encoder_that_dies_does_not_leave_the_gate_open(rig):
+    controller = rig.armed(gate=GateSettings("gate", delay_counts=10, hold_counts=1_000_000))
+    rig.board.trip_sensor()
+    controller.give_verdict(rig.heard(Cycle, 1)[0], True)
+    controller.read_inputs()
+    rig.board.run_encoder(1000)
+    wait_for(lambda: rig.board.outputs_now()["gate"])
+    died_us = rig.board.run_encoder(0)
+    [(_, fall)] = rig.pulses("gate", 1)
+    assert fall.time_us - died_us <= 150_000
+
+
 def test_the_gate_keeps_time_during_a_long_exposure(rig):
     rig.armed([replace(LIGHT, exposure_us=100_000)], gate=GATE)
     judge(rig, lambda number: True)

@@ -150,8 +150,9 @@ class SimulatedBoard:
             "import sys; sys.path.insert(0, sys.argv[1]); sys.path.insert(0, sys.argv[2]); "
             "from pico.boot import boot; boot(*[int(value) for value in sys.argv[3:]])"
         )
-        wrap_us = self.wrap_us = self._time_us + self._wrap_after_us
-        arguments = [Path(__file__).parent, self.flash, cable, report_to, self._time_us, wrap_us]
+        self.wrap_us = self._time_us + self._wrap_after_us  # board time at which the ticks read 0
+        times_us = self._time_us, self.wrap_us
+        arguments = [Path(__file__).parent, self.flash, cable, report_to, *times_us]
         child = subprocess.Popen(
             [*self._python, "-c", program, *map(str, arguments)],
             stdin=orders,  # whose end, when this process dies, ends the child
