@@ -14,7 +14,7 @@ from spectragate.station.operations.teach import Teach
 from spectragate.station.records import Measurement
 
 _STANDARD = "Smurf"
-_DYE_LEFT = np.linspace(1, 0.95, 11)
+_DYE_LEFT = np.linspace(1, 0.94, 13)
 _COLOURS = {"pass": "green", "unsure": "yellow", "fail": "red", "invalid": "red"}
 _HEADER = f"{'seq':>4}  {'part':<20} seen {'true dE':>8} {'dE':>6} {'bound':>6} {'dL':>6}  verdict"
 
@@ -29,7 +29,6 @@ def show_verdicts(line: Line, hardware: SimulatedHardware, heard: Iterator[Measu
     parts: dict[str, Scene] = {f"{left:.1%} dye": Part(standard**left) for left in _DYE_LEFT}
     parts["off centre"] = Part(standard, offset=(0, 0.25 * hardware.booth.size[1]))
     parts["no part"] = EMPTY_BELT
-    warned = False
     for name, scene in parts.items():
         hardware.send(name, scene)
         measurement = next(heard)
@@ -44,6 +43,3 @@ def show_verdicts(line: Line, hardware: SimulatedHardware, heard: Iterator[Measu
             row.append(f" {region.dl:+z6.2f}  ")
         row.append(measurement.verdict, _COLOURS[measurement.verdict])
         console.print(row.append(f" {' '.join(measurement.reasons)}"))
-        if not warned and (alarms := line.service().status().alarms):
-            warned = True
-            console.print(f"      warning: {alarms[0].message}", style="yellow")

@@ -124,7 +124,8 @@ def list_jobs(directory: StationArgument, json: JsonOption = False) -> None:
     load_config(folder := Folder(directory))
     jobs = list_jobs(folder)
     if json:
-        return print_json(jobs)
+        print_json(jobs)
+        return
     print_table(
         ["job", "regions", "material", "standard", "formula", "tolerance"],
         (

@@ -34,10 +34,15 @@ def teach(
 
     if belt:
         seen = perform(directory, TeachBelt())
-        return print_json(seen) if json else console.print("Taught the empty belt.")
+        if json:
+            print_json(seen)
+        else:
+            console.print("Taught the empty belt.")
+        return
     learnt = perform(directory, Teach(name, job, parts, in_view, wait))
     if json:
-        return print_json(learnt)
+        print_json(learnt)
+        return
     scope = "each region's own colour" if learnt.per_region else "one colour"
     console.print(f"Taught {learnt.standard} for the job {learnt.job}: {scope}.")
     rows = ([region, *(f"{value:.2f}" for value in lab)] for region, lab in learnt.lab.items())
@@ -62,7 +67,8 @@ def travel(
 
     measured = perform(directory, MeasureTravel(parts, wait))
     if json:
-        return print_json(measured)
+        print_json(measured)
+        return
     x, y = measured.px_per_m
     console.print(
         f"Parts move {math.hypot(x, y) / 1000:.2f} pixels a millimetre, at "

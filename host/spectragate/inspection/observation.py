@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from spectragate.imaging.meter import Meter
-from spectragate.imaging.readings import Readout
+from spectragate.imaging.photometer import Readout
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.tables import positions
 

@@ -43,6 +43,7 @@ class SimulatedHardware:
         controller: ControllerSettings,
         interpreter: str | None = None,
         on_change: Callable[[Change], None] = lambda change: None,
+        wrap_after_us: int = 1_000_000,
     ) -> None:
         self.settings = settings
         self.booth = Booth(settings)
@@ -51,7 +52,7 @@ class SimulatedHardware:
         self.chart = Chart(training_samples(), rows=10, columns=14)
         self.camera: SimulatedCamera | None = None
         self._closing = threading.Event()
-        self.board = SimulatedBoard(self._on_exposure, interpreter, on_change)
+        self.board = SimulatedBoard(self._on_exposure, interpreter, on_change, wrap_after_us)
         self._controller = replace(controller, port=self.board.port)
         turn = math.radians(settings.direction_deg)
         self.px_per_m = settings.px_per_m * math.cos(turn), settings.px_per_m * math.sin(turn)

@@ -6,7 +6,7 @@ import numpy as np
 
 from spectragate.colorimetry import indices
 from spectragate.colorimetry.swatches import swatches
-from spectragate.imaging.readings import Reading
+from spectragate.imaging.meter import Reading
 from spectragate.inspection.judge import Comparison, Judge, Judgement
 from spectragate.inspection.presence import Mask
 from spectragate.spectra.grid import Floats
