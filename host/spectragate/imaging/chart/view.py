@@ -1,0 +1,81 @@
+"""A picture made small and even, so that what follows need not care for its size or channels."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from spectragate.errors import InputError
+from spectragate.spectra.grid import Floats
+
+Picture = NDArray[np.floating[Any]]
+Singles = NDArray[np.float32]
+
+_LONGEST_SIDE = 900  # leaves ten pixels a patch on a chart of 40 columns that fills half the view
+_FLARE = 0.01  # keeps the square root from blowing up the noise of blacks
+_LEAST_NOISE = 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    levels: Singles  # (height, width, channels), about 1 on white in every channel
+    weights: Floats  # (channels,), adding up to 1: how far each is to be trusted
+    noise: Floats  # (channels,): the standard deviation of a level
+    shrink: int  # the picture's pixels along one of the view's
+
+    @classmethod
+    def of(cls, picture: Picture) -> Self:
+        shrink = -(-max(picture.shape[:2]) // _LONGEST_SIDE)
+        levels = shrunk(picture, shrink)
+        sample = levels[::3, ::3].reshape(-1, levels.shape[2])
+        levels = (levels / np.percentile(sample, 99, axis=0).clip(1e-12)).clip(-1, 2)
+        rows = levels[:: max(1, len(levels) // 32)]
+        # For Gaussian noise, neighbours differ by about one standard deviation in the median.
+        noise = np.median(np.abs(np.diff(rows, axis=1)), axis=(0, 1))
+        # A camera's red under a blue LED is the ratio of two noises, and must not drown the rest.
+        usual = max(np.quantile(noise, 0.25), _LEAST_NOISE)
+        weights = (np.ptp(sample, axis=0) > 0) / np.maximum(noise, 2 * usual) ** 2
+        return cls(levels.astype(np.float32), weights / (weights.sum() or 1), noise, shrink)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.levels.shape[1], self.levels.shape[0]
+
+    def contrast(self) -> Singles:
+        """The three mixtures of channels in which surfaces differ most, in units of lightness."""
+        weighted = lightness(self.levels) * np.sqrt(self.weights).astype(np.float32)
+        sample = weighted[::4, ::4].reshape(-1, len(self.weights))
+        sample = sample - sample.mean(axis=0)
+        _, axes = np.linalg.eigh(sample.T @ sample)
+        return np.asarray(weighted @ axes[:, -3:], np.float32)
+
+    def means(self, centres: Floats, size: Floats) -> tuple[Floats, Floats]:
+        """The means, (..., channels), of rectangles about centres, (..., 2), and their noise."""
+        box = np.maximum((size - 1) // 2 * 2 + 1, 1).astype(int)
+        x, y = np.moveaxis(centres.clip(0, np.subtract(self.size, 1)).astype(int), -1, 0)
+        means = cv2.blur(self.levels, box.tolist()).reshape(self.levels.shape)[y, x]
+        return means.astype(float), self.noise / np.sqrt(box.prod())
+
+
+def lightness(levels: Picture) -> Picture:
+    """A scale on which both noise and visible differences are much alike from black to white."""
+    return np.sqrt(levels.clip(0) + _FLARE)
+
+
+def shrunk(picture: Picture, factor: int) -> Singles:
+    """(height, width, channels), with each square of pixels averaged and no gaps left in it."""
+    if picture.ndim not in (2, 3) or min(picture.shape[:2]) < 8 * factor or not picture.size:
+        raise InputError(f"a picture is (height, width, channels), not {picture.shape}")
+    height, width = (side // factor for side in picture.shape[:2])
+    whole = np.asarray(picture[: height * factor, : width * factor], np.float32)
+    small = cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+    levels = small.reshape(height, width, -1).astype(np.float32)
+    missing = ~np.isfinite(levels)
+    levels[missing] = 0
+    for channel in np.flatnonzero(missing.any(axis=(0, 1))):
+        around = cv2.medianBlur(np.ascontiguousarray(levels[..., channel]), 5)
+        np.copyto(levels[..., channel], around, where=missing[..., channel])
+    return levels
