@@ -121,7 +121,10 @@ def test_a_denied_topic_keeps_the_backlog_until_it_is_allowed(
         assert station.journal.backlog() == 100
         broker.set_acl(ALLOW)
         wait_for(lambda: station.journal.backlog() == 0 and not station.alarms)
-        assert first_sightings(subscriber, 105) == list(range(1, 106))
+        wait_for(lambda: seqs(subscriber)[-1:] == [105])
+    # Records in flight as the list changed may arrive early too; then all follow in order.
+    heard = iter(seqs(subscriber))
+    assert all(seq in heard for seq in range(1, 106))
 
 
 def test_the_cursor_never_passes_a_refused_record(station, start_broker):
