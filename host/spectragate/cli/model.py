@@ -7,6 +7,7 @@ import msgspec
 import typer
 
 from spectragate.cli.output import JsonOption, console, print_json, print_table
+from spectragate.errors import InputError
 
 if TYPE_CHECKING:
     from spectragate.colorimetry.agreement import Agreement
@@ -39,7 +40,6 @@ def add_correction(
     as_json: JsonOption = False,
 ) -> None:
     """Add a material's correction, fitted on this model's predictions."""
-    from spectragate.errors import InputError
     from spectragate.models.correction.matrix import load_correction
     from spectragate.models.file import load_model, save_model
 
@@ -52,6 +52,8 @@ def add_correction(
 
 
 def show_model(model: "Model", as_json: bool) -> None:
+    from spectragate.spectra.conditions import describe
+
     training, setup = model.training, model.setup
     if as_json:
         fields = ("id", "channels", "setup", "ratio_to_white", "conditions", "training")
@@ -67,8 +69,12 @@ def show_model(model: "Model", as_json: bool) -> None:
     console.print(f"channels: {', '.join(model.channels)}")
     lights = ", ".join(setup.lights.names) if setup.lights else "unknown, so no station can use it"
     console.print(f"lights: {lights}")
-    stated = {"camera": setup.camera, "plate": setup.plate}
-    for key, value in (stated | msgspec.structs.asdict(model.conditions)).items():
+    stated = {
+        "camera": setup.camera,
+        "plate": setup.plate,
+        "conditions": describe(model.conditions),
+    }
+    for key, value in stated.items():
         if value:
             console.print(f"{key}: {value}")
     for name, correction in model.corrections.items():

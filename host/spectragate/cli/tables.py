@@ -14,7 +14,7 @@ from spectragate.cli.output import (
     print_json,
     progress,
 )
-from spectragate.errors import some
+from spectragate.errors import InputError, some
 
 ResponsesArgument = Annotated[Path, typer.Argument(help="A table of camera responses.")]
 ReferenceArgument = Annotated[Path, typer.Argument(help="The same samples' reference spectra.")]
@@ -44,6 +44,7 @@ def train(
     from spectragate.spectra.reading import read_lights, read_responses, read_spectra
 
     tables = read_responses(responses), read_spectra(reference)
+    _keep_inputs(output, *(table.source for table in tables), lights)
     recipes = read_lights(lights) if lights else None
     with progress("Training") as report:
         model = training.train(*tables, method or training.DEFAULT, recipes, seed, report)
@@ -64,11 +65,12 @@ def predict(
     from spectragate.spectra.writing import write_spectra
 
     loaded, table = load_model(model), read_responses(responses)
+    _keep_inputs(output, model, table.source)
     prediction = loaded.predict(table, material)
-    spectra = Spectra(table.names, prediction.reflectance, loaded.conditions)
+    spectra = Spectra(table.names, prediction.reflectance, loaded.conditions_for(material))
     write_spectra(output, spectra, prediction.uncertainty, prediction.flags)
     if odd := [name for name, flags in zip(table.names, prediction.flags, strict=True) if flags]:
-        messages.print(f"warning: unlike any training sample, and flagged: {some(odd)}")
+        messages.print(f"warning: flagged as unlike the samples fitted to: {some(odd)}")
 
 
 def compare(
@@ -78,13 +80,22 @@ def compare(
 ) -> None:
     """Show how far spectra lie from their references."""
     from spectragate.colorimetry.agreement import agreement
+    from spectragate.spectra.conditions import contradictions, describe
     from spectragate.spectra.reading import read_spectra
 
     measured = read_spectra(spectra)
     truth = read_spectra(reference).select(measured.names)
     result = agreement(measured.reflectance, truth.reflectance)
+    if contradictions(measured.conditions, truth.conditions):
+        both = " against ".join(describe(table.conditions) for table in (measured, truth))
+        messages.print(f"warning: the tables were measured in different ways: {both}")
     if as_json:
         print_json(result)
     else:
         console.print(f"{result.samples} samples, 10 degree observer")
         print_agreement(result)
+
+
+def _keep_inputs(output: Path, *inputs: str | Path | None) -> None:
+    if any(read and Path(read).resolve() == output.resolve() for read in inputs):
+        raise InputError(f"{output} is one of the files being read; choose another to write")

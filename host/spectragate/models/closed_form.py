@@ -70,7 +70,7 @@ def weighted_polynomial(values: Floats, reflectance: Floats) -> Local:
 
 def full_scale(values: Floats) -> Floats:
     """What to divide each channel by, so that no fit depends on the responses' unit."""
-    return np.maximum(np.abs(values).max(axis=0), np.finfo(float).tiny)
+    return np.asarray(np.maximum(np.abs(values).max(axis=0), np.finfo(float).tiny))
 
 
 def _solve(design: Floats, target: Floats) -> Floats:

@@ -52,7 +52,7 @@ def fit_kernel(values: Floats, reflectance: Floats) -> Kernel:
 def _channels(values: Floats, reflectance: Floats, weighting: Weighting) -> tuple[Floats, Floats]:
     """Each channel's smooth responsivity, (31, channels), and the variance of its noise."""
     roughness = np.linalg.inv(_smooth(_RESPONSIVITY_WIDTH_NM) + 1e-3 * np.eye(BANDS))
-    design, penalty = with_offset(reflectance), free_offset(roughness)
+    design, penalty = with_offset(reflectance), free_offset(np.asarray(roughness, float))
     fits = [weighting.ridge(design, values, size * penalty) for size in _RESPONSIVITY_PENALTIES]
     noise = np.array([weighting.mean_square(fit.residuals) for fit in fits])
     best = [fits[i].coefficients[:BANDS, column] for column, i in enumerate(noise.argmin(axis=0))]
@@ -64,7 +64,7 @@ def _white(values: Floats, reflectance: Floats, weighting: Weighting) -> Floats:
     largest = full_scale(values)
     seen = _channels(values / largest, reflectance, weighting)[0] ** 2 + 1e-30
     mean_seen = np.maximum(reflectance.mean(axis=0), 1e-3) @ seen / seen.sum(axis=0)
-    return np.maximum(values.mean(axis=0) / mean_seen, largest)
+    return np.asarray(np.maximum(values.mean(axis=0) / mean_seen, largest))
 
 
 def _curvature(ratios: Floats, reflectance: Floats, weighting: Weighting) -> float:

@@ -39,12 +39,10 @@ def values_for(
         )
     if setup.lights is not None:
         responses = under_lights(responses, setup.lights)
-    if absent := [channel for channel in channels if channel not in responses.channels]:
-        raise InputError(
-            f"{source} has no column {some(absent)}, only {some(responses.channels)}; "
-            "capture it under the model's lights"
-        )
-    return responses.select_channels(channels).values
+    try:
+        return responses.select_channels(channels).values
+    except InputError as error:
+        raise InputError(f"{error}; capture it under the model's lights") from error
 
 
 def under_lights(responses: Responses, lights: Lights) -> Responses:

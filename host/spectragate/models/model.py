@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from spectragate.colorimetry.agreement import Agreement
 from spectragate.errors import InputError, some
 from spectragate.models.arrays import store_array
-from spectragate.models.correction.matrix import Correction
+from spectragate.models.correction.matrix import OUT_OF_RANGE, Correction
 from spectragate.models.matching import canonical_order, values_for
 from spectragate.models.reconstruction import Reconstruction
 from spectragate.models.uncertainty import ErrorModel
+from spectragate.spectra.conditions import refuse_contradiction
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.lights import Setup
 from spectragate.spectra.tables import Conditions, Responses
@@ -45,7 +46,7 @@ class Model(msgspec.Struct, frozen=True, eq=False, dict=True):
     channels: tuple[str, ...]
     setup: Setup
     ratio_to_white: bool  # or else linear signal on one scale
-    conditions: Conditions  # of the references, and so of the predictions
+    conditions: Conditions  # of the training references
     training: Training
     reconstruction: Reconstruction
     error_model: ErrorModel
@@ -71,11 +72,13 @@ class Model(msgspec.Struct, frozen=True, eq=False, dict=True):
         values = self._values(responses)[:, self._order]
         reflectance = self.reconstruction.apply(values)
         uncertainty, unfamiliar = self.error_model.assess(values, reflectance)
+        flags: list[tuple[str, ...]] = [(UNFAMILIAR,) if odd else () for odd in unfamiliar.tolist()]
         if correction is not None:
+            for row in np.flatnonzero(correction.out_of_range(reflectance)):
+                flags[row] += (OUT_OF_RANGE,)
             reflectance = correction.apply(reflectance)
             uncertainty = np.maximum(uncertainty, correction.after.bound)
-        flags = tuple([(UNFAMILIAR,) if odd else () for odd in unfamiliar.tolist()])
-        return Prediction(reflectance, uncertainty, flags)
+        return Prediction(reflectance, uncertainty, tuple(flags))
 
     def correction(self, material: str) -> Correction:
         if material not in self.corrections:
@@ -85,8 +88,18 @@ class Model(msgspec.Struct, frozen=True, eq=False, dict=True):
             )
         return self.corrections[material]
 
+    def conditions_for(self, material: str | None) -> Conditions:
+        """The measuring conditions that predictions for this material stand for."""
+        return self.conditions if material is None else self.correction(material).reference
+
     def with_correction(self, name: str, correction: Correction) -> Self:
         """A copy that holds this correction, in place of any of the same name."""
+        refuse_contradiction(
+            correction.measured,
+            "what the correction corrects",
+            self.conditions,
+            "the model's chart",
+        )
         return msgspec.structs.replace(self, corrections=self.corrections | {name: correction})
 
     @cached_property

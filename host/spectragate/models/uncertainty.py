@@ -13,7 +13,7 @@ from spectragate.spectra.grid import Floats
 
 _CONFIDENCE = 0.95  # that the coverage is reached, though only so many errors were seen
 _UNFAMILIAR = 3.0
-_POSSIBLE = (-0.1, 2.0)  # reflectance, with room for noise and for fluorescence
+_POSSIBLE = (-0.02, 2.0)  # X/Xn, Y/Yn and Z/Zn, with room for noise and for fluorescence
 _NOISE_FLOOR = 0.005  # of a channel's typical value: a difference below it is never novel
 _PRIOR_SLOPES = np.array([1.0, 0.5])  # error follows sensitivity, as if it were constant in XYZ
 _PRIOR_SAMPLES = 100
@@ -40,9 +40,10 @@ class ErrorModel(msgspec.Struct, frozen=True, eq=False):
     def assess(self, values: Floats, reflectance: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         """The bound on CIEDE2000 under D65, and whether each response is unfamiliar."""
         novelty = _distance(_evened(values, self.typical), self.centre, self.whitening)
-        traits = _traits(reflectance, self.error_axes, novelty)
+        relative = reflectance @ relative_weights()
+        traits = _traits(relative, self.error_axes, novelty)
         bound = np.exp(traits @ self.slopes + self.intercept) * _extrapolation(novelty)
-        impossible = (reflectance < _POSSIBLE[0]) | (reflectance > _POSSIBLE[1])
+        impossible = (relative < _POSSIBLE[0]) | (relative > _POSSIBLE[1])
         return bound, (novelty > _UNFAMILIAR) | impossible.any(axis=1)
 
 
@@ -57,7 +58,7 @@ def fit_error_model(
     usual = np.quantile(distances, 0.95)
     novelty = distances / usual
     axes = _error_axes(held_out - reflectance)
-    traits = _traits(held_out, axes, novelty)
+    traits = _traits(held_out @ relative_weights(), axes, novelty)
     logs = np.log(colour_errors(held_out, reflectance) / _extrapolation(novelty) + 1e-6)
     slopes = _slopes(traits, logs)
     # Wilks' tolerance limit: a binomial number of the errors lie below the true quantile.
@@ -92,8 +93,8 @@ def _error_axes(residuals: Floats) -> Floats:
     return np.asarray(_NUDGE * spread[:, None] * axes)
 
 
-def _traits(reflectance: Floats, error_axes: Floats, novelty: Floats) -> Floats:
-    relative = np.clip(reflectance @ relative_weights(), 0, 2)
+def _traits(relative: Floats, error_axes: Floats, novelty: Floats) -> Floats:
+    relative = np.clip(relative, *_POSSIBLE)
     lab = relative_to_lab(relative)
     squares = ((relative_to_lab(relative + error_axes[:, None]) - lab) ** 2).sum(axis=0)
     # CIEDE2000 forgives saturated colours more, in chroma and in hue.
