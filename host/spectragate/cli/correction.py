@@ -14,6 +14,7 @@ from spectragate.cli.output import (
     print_table,
     progress,
 )
+from spectragate.cli.paths import refuse_overwriting
 from spectragate.errors import InputError, some
 
 app = typer.Typer(no_args_is_help=True, help="Correct spectra for a material or an instrument.")
@@ -68,6 +69,7 @@ def fit(
     if bands and method not in fitting.MAX_BANDS:
         raise InputError(f"--bands needs --method {' or '.join(fitting.MAX_BANDS)}")
     bands = bands or fitting.DEFAULT_BANDS
+    refuse_overwriting([output, report], [measured, reference])
     tables = read_spectra(measured), read_spectra(reference)
     with progress("Fitting") as done:
         correction = fitting.fit_correction(*tables, method, bands, seed, done)
@@ -108,6 +110,7 @@ def apply(
     from spectragate.spectra.reading import read_spectra
     from spectragate.spectra.writing import write_spectra
 
+    refuse_overwriting([output], [correction, spectra])
     corrected = correct_spectra(load_correction(correction), read_spectra(spectra))
     write_spectra(output, corrected)
     flagged = zip(corrected.names, corrected.flags or (), strict=True)

@@ -18,6 +18,7 @@ from spectragate.cli import (
     model,
     operations,
     station,
+    study,
     tables,
 )
 from spectragate.cli.output import console, messages
@@ -38,6 +39,7 @@ app.command()(line.resume)
 app.command()(tables.train)
 app.command()(tables.predict)
 app.command()(tables.compare)
+app.command()(study.study)
 app.command()(convert.convert)
 app.add_typer(lights.app, name="lights")
 app.add_typer(correction.app, name="correction")

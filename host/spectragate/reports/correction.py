@@ -5,7 +5,6 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
-from matplotlib.ticker import MaxNLocator
 
 from spectragate.colorimetry.agreement import agreement, colour_errors, spectral_errors
 from spectragate.colorimetry.swatches import swatches
@@ -13,7 +12,7 @@ from spectragate.models.correction.comparison import UNCORRECTED, Comparison, wi
 from spectragate.models.correction.fitting import METHODS, verdict
 from spectragate.models.correction.matrix import Correction
 from spectragate.reports.page import Cell, Report, Section, Table
-from spectragate.reports.plots import COLOURS, GREY, plot
+from spectragate.reports.plots import COLOURS, GREY, log_y, plot
 from spectragate.spectra.grid import WAVELENGTHS_NM, Floats
 
 ILLUMINANTS = ("D65", "A", "F2")
@@ -65,7 +64,7 @@ def _accuracy(comparison: Comparison, chosen: str) -> Section:
     ]
     titles = [*(f"CIEDE2000, {name}" for name in ILLUMINANTS), "Spectral RMS"]
     table = Table(
-        f"10° observer. The least of each column is bold. Bands are chosen {comparison.bands} at a time.",
+        f"10° observer. The least of each column is bold. K = {comparison.bands} for bde and exhaustive.",
         ["Method", *["mean", "median", "max"] * len(titles)],
         rows,
         groups=[("", 1), *((title, 3) for title in titles)],
@@ -116,8 +115,12 @@ def _sizes(comparison: Comparison) -> Section:
             axes.plot(
                 list(curve), list(curve.values()), "o-", color=_COLOUR_OF[method], label=method
             )
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.set_ylim(bottom=0)
+        if uncorrected:
+            log_y(axes)
+        counts = sorted({count for curve in curves.values() for count in curve})
+        axes.set_xscale("log" if counts[-1] > 12 else "linear")
+        axes.set_xticks(counts, map(str, counts))
+        axes.minorticks_off()
 
     error = "Mean spectral RMS"
     plots = [
@@ -125,7 +128,7 @@ def _sizes(comparison: Comparison) -> Section:
             "Against the number of bands that each band is fitted on.",
             "Bands, K",
             error,
-            partial(draw, {"bde": comparison.by_bands}),
+            partial(draw, comparison.by_bands),
         ),
         plot(
             "Against the number of samples fitted to. bayes picks them by variance, the others "

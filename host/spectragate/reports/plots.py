@@ -7,6 +7,7 @@ from collections.abc import Callable
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from spectragate.reports.page import Plot
 
@@ -49,3 +50,11 @@ def plot(
         )
     text = svg.getvalue()
     return Plot(caption, text[text.index("<svg") :], wide)
+
+
+def log_y(axes: Axes) -> None:
+    """A logarithmic axis with plain numbers: the usual powers of ten need formulas in text."""
+    axes.set_yscale("log")
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()

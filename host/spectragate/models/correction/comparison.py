@@ -8,14 +8,23 @@ from numpy.typing import NDArray
 from scipy.stats import wilcoxon
 
 from spectragate.colorimetry.agreement import spectral_errors
-from spectragate.models.correction import fitting, picking
+from spectragate.models.correction import picking
+from spectragate.models.correction.fitting import (
+    DEFAULT,
+    MAX_BANDS,
+    METHODS,
+    Fit,
+    cross_validate,
+    fitter,
+    most_bands,
+)
 from spectragate.models.correction.samples import Samples
 from spectragate.models.correction.terms import correct
 from spectragate.spectra.grid import BANDS, Floats
 
 UNCORRECTED = "none"
-BAND_COUNTS = range(1, 7)
-SAMPLE_COUNTS = (6, 8, 10, 12, 16, 24, 48, 96)
+MOST_BANDS_TRIED = {"bde": 6, "exhaustive": 4}
+SAMPLE_COUNTS = (6, 8, 12, 24, 48)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +34,8 @@ class Comparison:
     samples: Samples
     bands: int  # K, for the methods that choose bands
     held_out: dict[str, Floats]  # by method, `UNCORRECTED` first
-    by_bands: dict[int, float]  # of `bde`
-    by_samples: dict[str, dict[int, float]]  # by method
+    by_bands: dict[str, dict[int, float]]
+    by_samples: dict[str, dict[int, float]]
     chooser: str  # `bde`, unless the method asked for chooses bands itself
     chosen_bands: NDArray[np.bool_]  # (band corrected, band used)
 
@@ -34,28 +43,29 @@ class Comparison:
 def compare_methods(
     samples: Samples, chosen: str, bands: int, seed: int, progress: Callable[[float], None]
 ) -> Comparison:
-    bands = min(bands, fitting.most_bands(samples), fitting.MAX_BANDS["bde"])
-    methods = [m for m in fitting.METHODS if bands <= fitting.MAX_BANDS.get(m, bands)]
+    bands = min(bands, most_bands(samples), MAX_BANDS["bde"])
+    methods = [m for m in METHODS if bands <= MAX_BANDS.get(m, bands)]
     held_out, by_samples = {UNCORRECTED: samples.measured}, {}
     picks = {method: _picks(samples, method) for method in picking.PICKS}
     for done, method in enumerate(methods):
         progress(done / len(methods))
-        fit = fitting.fitter(method, bands, seed)
-        held_out[method] = fitting.cross_validate(samples, fit)[0]
-        own = picks[picking.DEFAULT if method == fitting.DEFAULT else "condition"]
+        fit = fitter(method, bands, seed)
+        held_out[method] = cross_validate(samples, fit)[0]
+        own = picks[picking.DEFAULT if method == DEFAULT else "condition"]
         by_samples[method] = {
             count: _error_from(samples, fit, rows)
             for count, rows in own.items()
-            if method not in fitting.MAX_BANDS or count >= bands + 2
-        }
+            if method not in MAX_BANDS or count >= bands + 2
+        } | {samples.fewest_fitted: _error(samples, held_out[method])}
     by_bands = {
-        count: _error(
-            samples, fitting.cross_validate(samples, fitting.fitter("bde", count, seed))[0]
-        )
-        for count in BAND_COUNTS[: fitting.most_bands(samples)]
+        method: {
+            count: _error(samples, cross_validate(samples, fitter(method, count, seed))[0])
+            for count in range(1, min(most, most_bands(samples)) + 1)
+        }
+        for method, most in MOST_BANDS_TRIED.items()
     }
-    chooser = chosen if chosen in fitting.MAX_BANDS else "bde"
-    matrix = fitting.fitter(chooser, bands, seed)(samples.measured, samples.reference)[:, :BANDS]
+    chooser = chosen if chosen in MAX_BANDS else "bde"
+    matrix = fitter(chooser, bands, seed)(samples.measured, samples.reference)[:, :BANDS]
     return Comparison(samples, bands, held_out, by_bands, by_samples, chooser, matrix != 0)
 
 
@@ -67,14 +77,14 @@ def wilcoxon_p(errors: Floats, others: Floats) -> float:
 def _picks(samples: Samples, method: str) -> dict[int, list[list[int]]]:
     """For each L and each fold, the rows picked from those that the fold does not hold out."""
     pools = [np.flatnonzero(~out) for out in samples.held_out]
-    counts = [count for count in SAMPLE_COUNTS if count <= samples.fewest_fitted]
     return {
         count: [p[picking.pick_rows(samples.measured[p], count, method)].tolist() for p in pools]
-        for count in counts or [samples.fewest_fitted]
+        for count in SAMPLE_COUNTS
+        if count < samples.fewest_fitted
     }
 
 
-def _error_from(samples: Samples, fit: fitting.Fit, picks: list[list[int]]) -> float:
+def _error_from(samples: Samples, fit: Fit, picks: list[list[int]]) -> float:
     held_out = np.empty_like(samples.measured)
     for out, rows in zip(samples.held_out, picks, strict=True):
         coefficients = fit(samples.measured[rows], samples.reference[rows])

@@ -1,0 +1,1 @@
+"""Every combination of the lights in a table, by every method."""
