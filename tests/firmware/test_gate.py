@@ -145,10 +145,12 @@ def test_a_stalled_usb_port_does_not_stall_the_gate_and_loses_no_report(rig):
     judge(rig, lambda number: number == 1)
     first_us = rig.board.trip_sensor()
     rig.heard(Cycle, 1)
+    rig.run_until(first_us + 20_000)  # so that no other part shares the gate with it
     rig.board.stall_usb(True)
     rig.board.trip_sensor(50, every_us=5000)  # far more reports than USB has room for
     [(rise, fall)] = rig.pulses("gate", 1)
-    assert (rise.time_us - first_us, fall.time_us - first_us) == (600_000, 610_000)
+    opened_us = rise.time_us - first_us, fall.time_us - first_us
+    assert opened_us == pytest.approx((600_000, 610_000), abs=2000)  # it may fall in an exposure
     rig.board.stall_usb(False)
     wait_for(lambda: len(rig.heard(Cycle)) + sum(m.count for m in rig.heard(Missed)) == 51)
     assert [cycle.number for cycle in rig.heard(Cycle)] == list(range(1, len(rig.exposures) + 1))
@@ -168,10 +170,11 @@ def test_after_a_reboot_a_part_that_had_passed_is_rejected(rig):
 
 
 def test_a_plc_gets_one_valid_pulse_for_each_trigger_in_order(rig):
-    rig.armed(gate=GateSettings("signal", delay_ms=600, hold_ms=5))
-    judge(rig, {1: True, 2: None, 3: True, 4: False}.get)
+    rig.armed(gate=GateSettings("signal", delay_ms=900, hold_ms=5))
     first_us = rig.board.trip_sensor(4, every_us=20_000)
-    rig.heard(Cycle, 4)
+    first, _, third, fourth = rig.heard(Cycle, 4)
+    for cycle, passed in (third, True), (first, True), (fourth, False):
+        rig.controller.give_verdict(cycle, passed)
     rig.controller.disarm()
     rig.board.trip_sensor()
     valid, passes = rig.pulses("valid", 5), rig.pulses("pass", 2)
@@ -179,7 +182,7 @@ def test_a_plc_gets_one_valid_pulse_for_each_trigger_in_order(rig):
     assert [(rise.time_us + 5000, fall.time_us) for rise, fall in passes] == [
         (rise.time_us, fall.time_us) for rise, fall in (valid[0], valid[2])
     ]
-    assert valid[1][0].time_us == first_us + 20_000 + 600_000 + 5000
+    assert valid[1][0].time_us == first_us + 20_000 + 900_000 + 5000
     assert fates(rig, 4) == [(1, True), (2, False), (3, True), (4, False)]
 
 
