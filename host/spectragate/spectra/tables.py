@@ -125,7 +125,7 @@ def _check(
     if values.shape != (len(names), columns):
         raise InputError(f"{source}: expected {len(names)} x {columns} values, got {values.shape}")
     _refuse_repeats(source, "row", names)
-    not_finite = compress(names, ~np.isfinite(values).all(axis=1))
+    not_finite = compress(names, np.ravel(~np.isfinite(values).all(axis=1)))
     if bad := [name for name in not_finite if name not in excused]:
         raise InputError(f"{source}: {some(bad)} holds a value that is not a finite number")
 

@@ -15,7 +15,7 @@ from spectragate.spectra.grid import BANDS, Floats
 
 # In lightness, where 0.01 is about one unit of L* on a grey.
 _UNRELATED = 0.05  # a patch further off than this is simply another colour
-_NOTICEABLE = 0.02
+_NOTICEABLE = 0.025  # more than a glossy or translucent chart bends the sum
 _INDISTINCT = 0.004
 _OUTLYING = 5  # times the usual patch's distance
 _REFITS = 4

@@ -27,7 +27,8 @@ class Blobs:
 def find_blobs(contrast: Singles, outline: Floats | None) -> Iterator[Blobs]:
     """One guess for each way of telling edges from noise, inside the outline if there is one."""
     for blur in _BLURS_PX:
-        steps = edge_steps(cv2.GaussianBlur(contrast, (0, 0), blur) if blur else contrast)
+        smooth = cv2.GaussianBlur(contrast, (0, 0), blur) if blur else contrast
+        steps = edge_steps(np.asarray(smooth, np.float32))
         for edge_step in _EDGE_STEPS:
             centres, areas = _compact_areas((steps < edge_step).astype(np.uint8))
             if outline is not None:

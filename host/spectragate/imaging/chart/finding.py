@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from spectragate.errors import InputError
 from spectragate.imaging.chart.agreement import Explainer
-from spectragate.imaging.chart.blobs import FEWEST_BLOBS, edge_steps, find_blobs
+from spectragate.imaging.chart.blobs import edge_steps, find_blobs
 from spectragate.imaging.chart.lattice import Cells, Lattice, lattice_through, lattice_within
 from spectragate.imaging.chart.layouts import layouts
 from spectragate.imaging.chart.view import Picture, View
@@ -19,7 +18,10 @@ from spectragate.imaging.regions import SMALLEST_SIDE, Region
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.tables import Spectra
 
+FEWEST_PATCHES = 12  # fewer can agree with the spectra of another chart by chance
+
 _UNSEEN_LINES = 2  # rows or columns at a chart's edge in which no patch may have been seen
+_LATTICES = 3
 _SHORTLIST = 6
 _WORST_MISFIT = 0.4
 _CLEAR_LEAD = 2.0  # the next layout's misfit must be this many times the best one's
@@ -41,10 +43,6 @@ class _Guess:
     noise: Floats  # of a reading in each channel
 
 
-class _NoMatchError(InputError):
-    """No layout on a lattice fits the reference; one on another lattice may."""
-
-
 def find_chart(
     picture: Picture,
     reference: Spectra,
@@ -63,25 +61,31 @@ def find_chart(
     frame_px = cell_px * view.shrink
     outline = None if corners is None else _outline(corners, view, frame_px)
     count = len(reference.names)
-    lattice = _seen_lattice(view, outline)
-    if outline is None:
-        if lattice is None:
-            raise InputError(
-                "found no grid of patches in the picture; check that the chart is in view and in "
-                "focus, or give its corners"
-            )
-        return _choose(_guesses_around(view, lattice, count, shape), view, reference, frame_px)
     # The patches themselves say best where they are; corners are always a little off.
-    if lattice is not None:
-        with suppress(_NoMatchError):
-            return _choose(_guesses_around(view, lattice, count, shape), view, reference, frame_px)
-    return _choose(_guesses_within(view, outline, count, shape), view, reference, frame_px)
+    attempts = [
+        _guesses_around(view, lattice, count, shape) for lattice in _lattices(view, outline)
+    ]
+    if outline is not None:
+        attempts.append(_guesses_within(view, outline, count, shape))
+    if not attempts:
+        raise InputError(
+            "found no grid of patches in the picture; check that the chart is in view and in "
+            "focus, or give its corners"
+        )
+    for guesses in attempts:
+        if chart := _choose(guesses, view, reference, frame_px):
+            return chart
+    raise InputError(
+        f"the patches in view do not match the {count} of {reference.source} in any orientation; "
+        "check that the whole chart is in view, and that the reference is this chart's and lists "
+        "it row by row or column by column"
+    )
 
 
 def _check(reference: Spectra, shape: tuple[int, int] | None) -> None:
     count = len(reference.names)
-    if count < FEWEST_BLOBS:
-        raise InputError(f"{reference.source}: {count} patches are too few for a chart")
+    if count < FEWEST_PATCHES:
+        raise InputError(f"{reference.source}: a chart needs {FEWEST_PATCHES} patches, not {count}")
     if shape and (min(shape) < 1 or shape[0] * shape[1] < count):
         raise InputError(
             f"{reference.source}: {count} patches do not fit a chart of {shape[0]} x {shape[1]}"
@@ -96,18 +100,18 @@ def _outline(corners: Sequence[tuple[float, float]], view: View, frame_px: int) 
     hull = cv2.convexHull(points.astype(np.float32)).reshape(-1, 2)
     if len(hull) < 4:
         raise InputError(f"the corners {corners} do not span a chart")
-    return hull.astype(float)
+    return np.asarray(hull, float)
 
 
-def _seen_lattice(view: View, outline: Floats | None) -> Lattice | None:
-    """The lattice through most patches and, among its like, through the most whole ones."""
+def _lattices(view: View, outline: Floats | None) -> list[Lattice]:
+    """The few through most patches and, among their like, through the most whole ones."""
     wider = None if outline is None else outline + 0.1 * (outline - outline.mean(axis=0))
     found = [
         (len(lattice.seen) * blobs.area**0.25, lattice)
         for blobs in find_blobs(view.contrast(), wider)
         if (lattice := lattice_through(blobs))
     ]
-    return max(found, key=lambda scored: scored[0])[1] if found else None
+    return [lattice for _, lattice in heapq.nlargest(_LATTICES, found, lambda scored: scored[0])]
 
 
 def _guesses_around(
@@ -143,27 +147,25 @@ def _guesses(
     seen = np.zeros(extents, bool)
     seen[tuple((lattice.seen - first).T)] = True
     means, noise = view.means(centres, size)
-    for cells in layouts(count, sorted(line_lengths), seen, in_view):
+    for cells in layouts(count, sorted(line_lengths), seen, np.asarray(in_view)):
         yield _Guess(lattice, cells + first, means[tuple(cells.T)], noise)
 
 
-def _choose(guesses: Iterator[_Guess], view: View, reference: Spectra, frame_px: int) -> FoundChart:
+def _choose(
+    guesses: Iterator[_Guess], view: View, reference: Spectra, frame_px: int
+) -> FoundChart | None:
     explainer = Explainer(reference.reflectance, view.weights)
     shortlist = heapq.nsmallest(
         4 * _SHORTLIST, guesses, lambda g: explainer.rough_misfit(g.readings)
     )
-    # A strip is the same whichever way its one line is flipped, and two lattices can coincide.
-    distinct = {guess.readings.tobytes() + guess.cells.tobytes(): guess for guess in shortlist}
+    # A strip is the same whichever way its one line is flipped.
+    distinct = {guess.cells.tobytes(): guess for guess in shortlist}
     judged = [
         (explainer.agreement(g.readings, g.noise), g) for g in list(distinct.values())[:_SHORTLIST]
     ]
     judged.sort(key=lambda pair: pair[0].misfit)
     if not judged or judged[0][0].misfit > _WORST_MISFIT:
-        raise _NoMatchError(
-            f"the patches in view do not match the {len(reference.names)} of {reference.source} in "
-            "any orientation; check that the whole chart is in view, and that the reference is "
-            "this chart's and lists it row by row or column by column"
-        )
+        return None
     (agreement, best), *others = judged
     if others and others[0][0].misfit < _CLEAR_LEAD * agreement.misfit:
         raise InputError(

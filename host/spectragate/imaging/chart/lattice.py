@@ -15,8 +15,8 @@ from spectragate.spectra.grid import Floats
 Cells = NDArray[np.int64]  # (..., 2)
 
 _TOLERANCE = 0.2  # how far a patch may lie from its cell's centre, as a share of the pitch
-_SAFE_SHARE = 0.8  # of a patch's even area, along each side: the rest is margin
-_UNSEEN_SHARE = 0.6  # of the pitch: the even area taken for patches whose edges were not seen
+_SAFE_SHARE = 0.75  # of a patch's side: the rest is margin
+_UNSEEN_SHARE = 0.5  # of the pitch: what is safe in patches whose edges were not seen
 _NUDGES = (0.1, 0.1, 0.1, 0.05, 0.03)  # as shares of the pitch: never as far as the next patch
 _AROUND = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 
@@ -25,7 +25,7 @@ _AROUND = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 class Lattice:
     homography: Floats  # from cells to the view's pixels
     seen: Cells  # the cells known to hold a patch
-    patch: Floats  # the even area's size along u and v, as shares of the pitch
+    safe: Floats  # the size of a patch less its margin, along u and v, as shares of the pitch
 
     def centres(self, cells: Cells) -> Floats:
         return _project(self.homography, cells)
@@ -35,7 +35,7 @@ class Lattice:
         u, v = (
             _project(self.homography, cells + step / 2)
             - _project(self.homography, cells - step / 2)
-            for step in np.diag(_SAFE_SHARE * self.patch)
+            for step in np.diag(self.safe)
         )
         bounds = np.abs(u) + np.abs(v)
         # The corners of the patch's bounding box, in units of the patch.
@@ -79,7 +79,7 @@ def lattice_through(blobs: Blobs) -> Lattice | None:
     distance = np.abs(local).max(axis=1)
     fit, reach = np.eye(3), 1.5
     while reach < 3 * max(distance.max(), 1):
-        exact = _project(np.linalg.inv(fit), local)
+        exact = _project(np.asarray(np.linalg.inv(fit), float), local)
         cells = np.rint(exact).astype(np.int64)
         kept = (np.abs(exact - cells).max(axis=1) < _TOLERANCE) & (distance < reach)
         fit, reach = _fit(cells[kept], local[kept]), 1.5 * reach
@@ -88,7 +88,8 @@ def lattice_through(blobs: Blobs) -> Lattice | None:
     to_pixels = np.vstack([np.column_stack([*basis, seed]), [0, 0, 1]])
     # The gap is taken to be as wide one way as the other: (pitch u - gap)(pitch v - gap) = area.
     gap = pitch.mean() - np.sqrt(np.ptp(pitch) ** 2 / 4 + blobs.area)
-    return Lattice(to_pixels @ fit, cells[kept], 1 - max(gap, 0) / pitch)
+    even = pitch - max(gap, 0)  # finding its edges has cost a patch a pixel or more at each
+    return Lattice(to_pixels @ fit, cells[kept], np.minimum(even, _SAFE_SHARE * (even + 2)) / pitch)
 
 
 def _neighbour_steps(points: Floats) -> Floats:
@@ -104,7 +105,7 @@ def _neighbour_steps(points: Floats) -> Floats:
             abs(along.imag) < 0.3 * abs(along.real), along * np.sign(along.real), np.inf
         )
         shortest = along[np.arange(len(points)), abs(along).argmin(axis=1)]
-        if len(shortest := shortest[np.isfinite(shortest)]):
+        if len(shortest := shortest[np.isfinite(shortest)]) > len(points) / 2:
             single = shortest[abs(shortest) < 1.3 * np.quantile(abs(shortest), 0.25)]
             found[axis] = single.mean() * axis
     first = next(iter(found.values()), turn)
@@ -125,7 +126,7 @@ def _fit(cells: Cells, points: Floats) -> Floats:
     pull = np.diag([0.01] * 6 + [1.0] * 2)
     misses = np.concatenate([x - u, y - v])
     change = np.linalg.solve(terms.T @ terms + pull, terms.T @ misses)
-    return np.eye(3) + np.append(change, 0).reshape(3, 3)
+    return np.asarray(np.eye(3) + np.append(change, 0).reshape(3, 3))
 
 
 def _project(homography: Floats, points: Floats | Cells) -> Floats:

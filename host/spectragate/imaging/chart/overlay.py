@@ -11,7 +11,7 @@ from spectragate.imaging.regions import Region
 
 _LONGEST_SIDE = 1600
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
-_FONT_SCALES = (0.3, 0.6)  # the least that can be read, and the most that is needed
+_FONT_SCALES = (0.4, 0.6)  # the least that can be read, and the most that is needed
 # Blue, green and red, as OpenCV has them.
 _BLACK, _WHITE, _PLAIN, _MARKED = (0, 0, 0), (255, 255, 255), (255, 220, 0), (0, 0, 255)
 
@@ -40,7 +40,7 @@ def draw_regions(
         if region.name in marked:
             cv2.line(canvas, (left, top), (right, bottom), colour, 2)
             cv2.line(canvas, (left, bottom), (right, top), colour, 2)
-        _label(canvas, region.name, left + 2, top + 2, right - left - 4)
+        _label(canvas, region.name, left, top, right - left)
     return cv2.imencode(".png", canvas)[1].tobytes()
 
 
@@ -48,5 +48,6 @@ def _label(canvas: NDArray[np.uint8], name: str, left: int, top: int, room: int)
     (natural, _), _ = cv2.getTextSize(name, _FONT, 1, 1)
     font_scale = float(np.clip(room / max(natural, 1), *_FONT_SCALES))
     (width, height), below = cv2.getTextSize(name, _FONT, font_scale, 1)
+    top = max(top - height - below - 2, 0)  # above the region, if there is room
     cv2.rectangle(canvas, (left, top), (left + width, top + height + below), _BLACK, cv2.FILLED)
     cv2.putText(canvas, name, (left, top + height), _FONT, font_scale, _WHITE, 1, cv2.LINE_AA)

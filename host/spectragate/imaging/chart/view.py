@@ -1,7 +1,7 @@
 """A picture made small and even, so that what follows need not care for its size or channels."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import cv2
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from spectragate.errors import InputError
 from spectragate.spectra.grid import Floats
 
+Float = TypeVar("Float", np.float32, np.float64)
 Picture = NDArray[np.floating[Any]]
 Singles = NDArray[np.float32]
 
@@ -60,9 +61,9 @@ class View:
         return means.astype(float), self.noise / np.sqrt(box.prod())
 
 
-def lightness(levels: Picture) -> Picture:
+def lightness(levels: NDArray[Float]) -> NDArray[Float]:
     """A scale on which both noise and visible differences are much alike from black to white."""
-    return np.sqrt(levels.clip(0) + _FLARE)
+    return np.asarray(np.sqrt(levels.clip(0) + _FLARE))
 
 
 def shrunk(picture: Picture, factor: int) -> Singles:
