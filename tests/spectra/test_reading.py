@@ -25,6 +25,7 @@ VARIANTS = {
     "turned with title and units": (
         [["Lab 3"], [], ["Wavelength", *NAMES], ["nm", "%", "%", "%"], *turned(PERCENT)[1:]],
     ),
+    "turned with Lab": ([["Probe", *NAMES], ["L*", "71.2", "6.8", "89.0"], *turned(CLEAN)[1:]],),
     "turned with an index": ([[str(n or ""), *row] for n, row in enumerate(turned(CLEAN))],),
     "tabs, UTF-16": (CLEAN, "\t", "utf-16", "\r\n"),
     "semicolons, commas, Windows": (COMMAS, ";", "cp1252", "\r\n"),
@@ -77,6 +78,11 @@ def test_a_workbook_is_read_from_the_sheet_that_has_spectra(tmp_path, number_for
     rows = table(cell=float, title=int)
     path = save_workbook(tmp_path / "lab.xlsx", number_format, notes=[["By", "Jo"]], data=rows)
     np.testing.assert_allclose(read_spectra(path).reflectance, REFLECTANCE, rtol=1e-12)
+
+
+def test_a_first_column_of_whole_numbers_names_the_samples(path):
+    save(path, [["Probe", *HEADER[1:]], *table(names=("7", "012", "3"))[1:]])
+    assert read_spectra(path).names == ("7", "012", "3")
 
 
 def test_two_sheets_of_spectra_ask_which(tmp_path):
@@ -176,6 +182,7 @@ def test_a_mistyped_option_is_refused(path, option, cause):
         (bytes(range(256)) * 4, "found no spectra"),
         (b"PK\x03\x04 cut short", "no xlsx workbook"),
         (",".join(HEADER).encode(), "no samples"),
+        (b"Absorbance\nname,400,500,600,700\na,1,1,1,1", "absorbance.*not reflectance"),
         (b"name,400,500,500,600,700\na,0,0,0,0,0", "500 nm twice"),
         (b"name,400,500,600,700\na,0,5,0.5,0.5,0.5", "row 2 has more numbers"),
         (b'<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "entities"),

@@ -89,6 +89,7 @@ def test_a_setup_does_not_attach_to_another_table(tmp_path, white):
         ([*CLEAN, ["grey", "0.1", ""]], "row 5, 'grey', has no number under 'A:G'"),
         ([HEADER, ["#NAME?", *WHITE[1:]], *BODY], "a spreadsheet has put #NAME"),
         ([HEADER, ["@white", "0", "1"], *BODY], "above 0"),
+        ([HEADER, ["navy", "0.1", "#DIV/0!"]], "no number under 'A:G'"),
         ([*CLEAN, WHITE], "only one row @white"),
         ([row[1:] for row in CLEAN], "no names"),
         (CLEAN[1:], "numbers where the titles"),

@@ -29,8 +29,12 @@ def read_spectra(path: StrPath, **options: Unpack[Options]) -> Spectra:
     source = Source.of(path, options)
     contents = _contents(source)
     if contents.quantity not in (None, "reflectance"):
-        held = "a lamp's or a display's" if contents.quantity == "emission" else "transmittance"
-        raise source.error(f"it holds {held} spectra, not reflectance")
+        held = (
+            "a lamp's light"
+            if contents.quantity == "emission"
+            else "transmittance, absorbance or K/S"
+        )
+        raise source.error(f"it holds {held}, not reflectance")
     records, conditions = _of_one_condition(contents.records, source)
     records = _complete(records, [first_hole(record) for record in records], source)
     names = [record.name for record in records]

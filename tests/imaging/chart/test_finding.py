@@ -189,7 +189,7 @@ def test_colorcheckers(data, file, rows, columns, by_column, channels):
 
 @pytest.mark.parametrize(
     ("pixel_format", "material", "turn_deg"),
-    [("BayerRG12", "matte", 0), ("BayerRG12", "gloss", 184), ("Mono12", "textile", -4)],
+    [("BayerRG12", "matte", 0), ("BayerRG12", "gloss", 184), ("Mono12", "satin", -4)],
 )
 def test_the_simulated_booth_under_each_led(pixel_format, material, turn_deg):
     booth = Booth(SimulatorSettings(pixel_format=pixel_format))

@@ -15,6 +15,7 @@ from spectragate.spectra.source import Source
 from spectragate.spectra.tables import INVALID, WHITE_ROW
 
 _NAME_TITLE = "|".join(NAME_TITLES)
+_FAILED = re.compile(r"\s*(?:-?inf\b|nan\b|#[A-Z/]{3})", re.I)  # a calculation that gave no number
 _BOOKKEEPING = f"{COUNTER_TITLE}|{_NAME_TITLE}|date|time|uncertainty|flags|notes?|comments?"
 
 
@@ -86,7 +87,8 @@ def _value_columns(table: Table, candidates: list[int]) -> list[int]:
     numeric = [
         c
         for c in candidates
-        if c not in bookkeeping and any(is_number(row[c]) for row in table.rows)
+        if c not in bookkeeping
+        and any(is_number(row[c]) or _FAILED.match(row[c]) for row in table.rows)
     ]
     # On a colour camera every channel has a colon, so what has none is something else.
     return [c for c in numeric if ":" in table.header[c]] or numeric

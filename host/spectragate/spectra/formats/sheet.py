@@ -26,6 +26,7 @@ _WORDS = (
 _WAVELENGTH = re.compile(rf"{_WORDS}(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?){_WORDS}")
 _AXIS_TITLE = r"(?:wavelengths?|wellenl\w+|lambda|λ|wl|nm)\b.*"
 _UNIT = re.compile(r"[(\[]?(?:|%|% ?r|r ?%|-|nm|a\.?u\.?|percent)[)\]]?", re.I)
+_NOT_REFLECTED = re.compile(r"absorbance|transmittance|%\s?T\b|\bK/S\b|^abs$", re.I | re.M)
 _PERCENT = re.compile(r"%\s?R(?:\b|efl|\d)|\bR\s?%|(?<![\d\s])\s*%|^\s*%|percent\b|pct", re.I)
 
 
@@ -67,7 +68,9 @@ def read_sheet(layout: Layout, source: Source) -> Contents:
         above = {c: table.column(c) for c in range(columns[0]) if table.rows}
         full = [c for c, cells in above.items() if all(cells) and not _UNIT.fullmatch(cells[0])]
         axis = [c for c in table.titled(_AXIS_TITLE) if c in full]
-        name_column = table.name_column(axis + full[::-1])
+        name_column = table.name_column(
+            axis + [c for c in full[::-1] if not _is_figure(above[c][0])]
+        )
         titles = [[row[c] for row in layout.rows] for c in above if c != name_column]
     else:
         name_column = table.name_column(list(filter(table.may_name, others)))
@@ -75,7 +78,10 @@ def read_sheet(layout: Layout, source: Source) -> Contents:
     preamble = [" ".join(line) for line in titles]
     stated = parse_conditions("\n".join(preamble))
     records = table_records(table, layout.wavelengths_nm, name_column, stated)
-    return Contents(records, _stated_scale(table, columns, preamble))
+    said = "\n".join([*preamble, *(record.name for record in records if len(records) == 1)])
+    is_other = _NOT_REFLECTED.search(said) and "reflect" not in said.casefold()
+    scale = _stated_scale(table, columns, preamble)
+    return Contents(records, scale, "transmittance" if is_other else None)
 
 
 def wavelengths_in(line: Sequence[str]) -> dict[int, float]:
@@ -131,9 +137,13 @@ def _with_columns_before(table: Table, layout: Layout) -> Table:
     before = {
         f"column {number}": line
         for number, line in enumerate(layout.rows[: layout.top], 1)
-        if any(is_number(line[c]) and not line[c].isdigit() for c in layout.wavelengths_nm)
+        if any(_is_figure(line[c]) for c in layout.wavelengths_nm)
     }
     return replace(table, rows=[*before.values(), *table.rows], places=[*before, *table.places])
+
+
+def _is_figure(cell: str) -> bool:
+    return is_number(cell) and not cell.isdigit()
 
 
 def _wavelength_lines(lines: Rows) -> Iterator[tuple[int, list[str], dict[int, float]]]:

@@ -78,12 +78,16 @@ class Table:
         return replace(self, rows=rows, places=places)
 
     def may_name(self, column: int) -> bool:
-        """Whether a column is titled as names or holds words, so that no value becomes a name."""
+        """Whether a column is titled as names, or holds words or a count, so that no value becomes a name."""
         title = plain(self.header[column])
         if re.fullmatch("|".join((*NAME_TITLES, COUNTER_TITLE)), title):
             return True
-        is_words = any(re.search(r"[^\W\d_]", cell) for cell in self.column(column))
-        return is_words and not any(is_number(row[column]) for row in self.rows[:1])
+        cells = set(self.column(column))
+        if column == 0 and all(map(str.isdigit, cells)):
+            return True
+        return any(re.search(r"[^\W\d_]", cell) and not is_number(cell) for cell in cells) and (
+            not is_number(self.rows[0][column])
+        )
 
     def name_column(self, candidates: Sequence[int]) -> int | None:
         """The column that the options name, else the best titled, else the first with names."""
