@@ -32,10 +32,23 @@ class WhiteSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     plate: Annotated[str, Meta(min_length=1)] = "white plate"
     tile: Tile | None = None
+    witness: Tile | None = None  # a second surface in every frame, which tells on a dirty tile
 
     @property
     def tile_region(self) -> Region | None:
         return Region("tile", *msgspec.structs.astuple(self.tile)) if self.tile else None
+
+    @property
+    def witness_region(self) -> Region | None:
+        return Region("witness", *msgspec.structs.astuple(self.witness)) if self.witness else None
+
+
+class CalibrationSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[calibration]` table: past these limits measurements are invalid."""
+
+    max_age_h: Annotated[float, Meta(gt=0, le=8760)] | None = None  # else 168, or 24 with no tile
+    max_drift: Annotated[float, Meta(ge=0.01, le=0.4)] = 0.2  # of the light on the tile
+    max_dirt: Annotated[float, Meta(ge=0.005, le=0.2)] = 0.03  # of the tile's reflectance
 
 
 class ExposureSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -52,6 +65,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     controller: ControllerSettings = field(default_factory=ControllerSettings)
     white: WhiteSettings = field(default_factory=WhiteSettings)
     exposure: ExposureSettings = field(default_factory=ExposureSettings)
+    calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
     belt: BeltSettings = field(default_factory=BeltSettings)
     journal: JournalSettings = field(default_factory=JournalSettings)
     mqtt: MqttSettings | None = None

@@ -63,6 +63,22 @@ class Folder:
     def travel(self) -> Path:
         return self.state / "travel.json"
 
+    @property
+    def samples(self) -> Path:
+        return self.state / "samples"
+
+    @property
+    def materials(self) -> Path:
+        return self.state / "materials"
+
+    @property
+    def verified(self) -> Path:
+        return self.state / "verified"
+
+    @property
+    def commissioning(self) -> Path:
+        return self.root / "commissioning"
+
     def model(self, model_id: str) -> Path:
         return self.models / f"{model_id}.model"
 
