@@ -78,7 +78,7 @@ def find_chart(
     raise InputError(
         f"the patches in view do not match the {count} of {reference.source} in any orientation; "
         "check that the whole chart is in view, and that the reference is this chart's and lists "
-        "it row by row or column by column"
+        "it row by row or column by column. Small or noisy patches need the chart's corners"
     )
 
 

@@ -78,7 +78,7 @@ class Table:
         return replace(self, rows=rows, places=places)
 
     def may_name(self, column: int) -> bool:
-        """Whether a column is titled as names, or holds words or a count, so that no value becomes a name."""
+        """Whether a column is titled as names, or holds words or a count: no value is a name."""
         title = plain(self.header[column])
         if re.fullmatch("|".join((*NAME_TITLES, COUNTER_TITLE)), title):
             return True
