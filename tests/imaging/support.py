@@ -35,9 +35,9 @@ def responses_of(reflectance):
     return reflectance @ SENSITIVITY.T
 
 
-def model_of(values, spectra, channels):
+def model_of(values, spectra, channels, method="least-squares"):
     names = tuple(map(str, range(len(spectra))))
-    return train(Responses(names, channels, values), Spectra(names, spectra), "least-squares")
+    return train(Responses(names, channels, values), Spectra(names, spectra), method)
 
 
 @cache

@@ -22,7 +22,7 @@ def test_sums_are_numpys_for_any_box_of_a_padded_read_only_frame(name):
             kept, at = pixels[pixels < pixel_format.clip_level], (0, box, channel)
             assert found.mean[at] == pytest.approx(kept.mean(), rel=1e-12)
             assert found.variance[at] == pytest.approx(kept.var(), rel=1e-4)
-            assert (found.count[at], found.left_out[at]) == (kept.size, pixels.size - kept.size)
+            assert (found.kept[at], found.left_out[at]) == (kept.size, pixels.size - kept.size)
             assert found.zeros[at] == (pixels == 0).sum()
 
 

@@ -17,8 +17,8 @@ ILLUMINANTS = {name: name for name in ("A", "C", "D50", "D55", "D65", "D75")} | 
     f"F{number}": f"FL{number}" for number in range(1, 13)
 }
 
-_KNEE = (6 / 29) ** 3  # below it CIELAB's cube root gives way to a straight line
-_TOE_SLOPE = 841 / 108
+KNEE = (6 / 29) ** 3  # below it CIELAB's cube root gives way to a straight line
+TOE_SLOPE = 841 / 108
 _OPPONENTS = np.array([[0.0, 500, 0], [116, -500, 200], [0, 0, -200]])
 
 
@@ -51,12 +51,12 @@ def to_lab(reflectance: Floats, illuminant: str = "D65", observer: int = 10) -> 
 
 def relative_to_lab(relative: Floats) -> Floats:
     """L*, a*, b* from X/Xn, Y/Yn, Z/Zn, both as (..., 3)."""
-    compressed = np.where(relative > _KNEE, np.cbrt(relative), relative * _TOE_SLOPE + 4 / 29)
+    compressed = np.where(relative > KNEE, np.cbrt(relative), relative * TOE_SLOPE + 4 / 29)
     return np.asarray(compressed @ _OPPONENTS - (16, 0, 0))
 
 
 def lab_jacobian(reflectance: Floats, illuminant: str = "D65", observer: int = 10) -> Floats:
     """How Lab moves with each band, as (..., 31, 3)."""
     weights = relative_weights(illuminant, observer)
-    slope = np.maximum(reflectance @ weights, _KNEE) ** (-2 / 3) / 3
+    slope = np.maximum(reflectance @ weights, KNEE) ** (-2 / 3) / 3
     return np.asarray((weights * slope[..., None, :]) @ _OPPONENTS)

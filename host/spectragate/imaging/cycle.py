@@ -73,7 +73,7 @@ def check_shifts(shifts: ArrayLike | None, lights: Sequence[str]) -> NDArray[np.
     pixels = np.asarray(shifts, float)
     if pixels.shape != (len(lights), 2) or not (np.abs(pixels) < _FARTHEST_SHIFT).all():
         raise InputError(f"shifts needs (x, y) in pixels for each of {some(lights, 16)}")
-    return 2 * np.rint(pixels / 2).astype(np.int64)
+    return np.asarray(2 * np.rint(pixels / 2), np.int64)
 
 
 def ambient_exposure(exposures_us: Floats, ambient_us: float | None) -> float:

@@ -29,13 +29,20 @@ class Fault(IntFlag):
     TILE_STARVED = auto()
     TILE_CHANGED = auto()
 
+    def where(self, failing: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """This fault for each box that fails in any light or colour of (lights, boxes, colours)."""
+        return np.asarray(failing.any(axis=(0, 2)) * self.value)
+
 
 @cache
 def fault_names(faults: int) -> tuple[str, ...]:
     return tuple(str(fault.name).lower() for fault in Fault(faults))
 
 
+TILE_FLAGS = frozenset(fault_names(Fault.TILE_CLIPPED | Fault.TILE_STARVED | Fault.TILE_CHANGED))
+
+
 def too_many_left_out(pixels: Moments, share: float) -> NDArray[np.bool_]:
-    return (pixels.left_out > np.maximum(share * (pixels.count + pixels.left_out), 1)) | (
-        pixels.count < 3 * pixels.left_out
+    return (pixels.left_out > np.maximum(share * (pixels.kept + pixels.left_out), 1)) | (
+        pixels.kept < 3 * pixels.left_out
     )

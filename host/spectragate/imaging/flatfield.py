@@ -24,6 +24,7 @@ from spectragate.spectra.grid import Floats
 from spectragate.spectra.tables import positions
 
 # Planes hold levels in 16 bits: finer than a 14-bit code, and with room for noise below zero.
+PLANE_FORMAT = PixelFormat.parse("Mono16")
 PLANE_ZERO = 1 << 14
 PLANE_CLIPPED = 0xFFFF
 _UNTIMED = 1.0  # stands for exposures that were not stated, and so must never change
@@ -212,12 +213,13 @@ class WhiteAccumulator:
             plane[pixels >= self._format.clip_level] = np.nan
         return codes
 
-    def _levels(self, sums: NDArray[np.float32]) -> NDArray[np.uint16]:
+    def _levels(self, sums: NDArray[np.floating]) -> NDArray[np.uint16]:
         assert self._size is not None
         pixels = np.bincount(np.ravel(self._format.sites)) * self._block(self._size) ** 2 / 4
         sums /= (pixels * _code_step(self._format)).astype(np.float32)[:, None, None]
         sums += PLANE_ZERO
-        return np.fmin(np.maximum(sums, 0, out=sums).round(), PLANE_CLIPPED).astype(np.uint16)
+        levels = np.fmin(np.maximum(sums, 0, out=sums).round(), PLANE_CLIPPED)  # NaN gives way
+        return np.asarray(levels, np.uint16)
 
 
 def _code_step(pixel_format: PixelFormat) -> float:

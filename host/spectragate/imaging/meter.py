@@ -7,13 +7,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from spectragate.colorimetry.lab import relative_weights, to_lab
+from spectragate.colorimetry.lab import relative_to_lab, relative_weights, to_lab
 from spectragate.errors import InputError, some
-from spectragate.imaging.flags import Fault, fault_names
+from spectragate.imaging.field import Field
+from spectragate.imaging.flags import TILE_FLAGS, Fault, fault_names
 from spectragate.imaging.flatfield import FlatField, WhiteAccumulator
 from spectragate.imaging.photometer import Photometer, Readout
 from spectragate.imaging.pixels import PixelFormat, Pixels
 from spectragate.imaging.regions import Region
+from spectragate.imaging.rows import Singles
 from spectragate.models.model import Model
 from spectragate.spectra.grid import BANDS, Floats
 from spectragate.spectra.lights import split_channel
@@ -56,11 +58,16 @@ class Meter:
         observer: int = 10,
     ) -> None:
         self.model, self.material, self.lights = model, material, lights_of(model)
-        self.illuminant, self.observer = illuminant, observer
-        relative_weights(illuminant, observer)  # refuses what it does not know, and warms its cache
+        self._weights = relative_weights(illuminant, observer)
         if material is not None:
             model.correction(material)
-        if not isinstance(white, FlatField):
+        if isinstance(white, FlatField):
+            if dark is not None or pixel_format not in (
+                white.pixel_format,
+                white.pixel_format.name,
+            ):
+                raise InputError("a flat field brings its own dark and its own pixel format")
+        else:
             plate = WhiteAccumulator(pixel_format, self.lights)
             plate.add(white)
             if dark is not None:
@@ -116,8 +123,38 @@ class Meter:
             reflectance[valid], uncertainty[valid] = found.reflectance, found.uncertainty
             for region, doubts in zip(np.flatnonzero(valid).tolist(), found.flags, strict=True):
                 flags[region] = doubts
-        lab = to_lab(reflectance, self.illuminant, self.observer)
+        lab = relative_to_lab(reflectance @ self._weights)
         return Reading(reflectance, uncertainty, lab, tuple(flags), valid, readout)
+
+    def field(
+        self,
+        frames: Sequence[Pixels],
+        ambient: Pixels | None = None,
+        shifts: ArrayLike | None = None,
+        exposures_us: ArrayLike | None = None,
+        ambient_us: float | None = None,
+    ) -> Field:
+        """The whole field of the frames that `measure` takes, for maps and defects."""
+        cycle = self.photometer.flat.cycle(frames, exposures_us, ambient, ambient_us, shifts)
+        readout = self.photometer.read_cycle(cycle)
+        if self._blind or not TILE_FLAGS.isdisjoint(readout.flags[0]):
+            readout = replace(readout, gain=readout.gain * np.nan)  # and so is every cell
+        return Field(self.photometer, cycle, readout, self._reflectance, self._weights)
+
+    def difference_map(
+        self,
+        frames: Sequence[Pixels],
+        standard: ArrayLike,
+        ambient: Pixels | None = None,
+        shifts: ArrayLike | None = None,
+        exposures_us: ArrayLike | None = None,
+        ambient_us: float | None = None,
+    ) -> Singles:
+        """CIEDE2000 of each 2 x 2 cell from a reflectance spectrum; NaN where it is not known."""
+        return self.field(frames, ambient, shifts, exposures_us, ambient_us).difference(standard)
+
+    def _reflectance(self, responses: Floats) -> Floats:
+        return self.model.predict(responses[:, self._columns], self.material).reflectance
 
     def _lacks_a_channel(self) -> bool:
         """Whether a channel is dead here that was alive for the model: greys would be tinted."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from spectragate.imaging.compiled import inlined, kernel, step
 from spectragate.imaging.pixels import PixelFormat, Pixels
 from spectragate.imaging.rows import (
     SCRATCH_ROW,
@@ -24,7 +24,7 @@ _BAND = 248  # rows summed at a time: so few keep a float32's sums and counts ex
 _AHEAD = 32  # rows fetched ahead of those being summed
 _FEWEST_FOR_FOURS = 16
 # Where each running total of a column starts in one array, which tells the compiler they are apart.
-_CEILING, _PIVOT, _SUM, _SQUARES, _STEPS, _ODD, _END = (SPAN * place for place in range(7))
+_CEILING, _PIVOT, _SUM, _SQUARES, _JUMPS, _ODD, _END = (SPAN * place for place in range(7))
 _ZERO = 128  # `_ODD` counts pixels left out in ones, and pixels at zero in these
 
 Strip = tuple[int, int, int, int, int]  # frame, x, width, first row, count of every second row
@@ -33,10 +33,10 @@ Strip = tuple[int, int, int, int, int]  # frame, x, width, first row, count of e
 class Moments(NamedTuple):
     """Each as (frames, boxes, colours), in codes, of the pixels below the ceiling."""
 
-    count: Floats
+    kept: Floats  # how many
     mean: Floats
     variance: Floats  # exact in small boxes; in others, what varies within 8 rows is sampled
-    noise_variance: Floats  # half the mean squared step between neighbours of one colour
+    noise_variance: Floats  # half the mean squared jump between neighbours of one colour
     left_out: Floats  # how many reached the ceiling
     zeros: Floats  # how many read zero
 
@@ -64,7 +64,7 @@ def moments(
     return Moments(*totals.reshape(-1, *shape))
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+@kernel
 def _sum_boxes(
     frames: Ints,
     boxes: Ints,
@@ -109,8 +109,15 @@ def _sum_boxes(
             totals[3, box, colour] /= 2 * count
 
 
-@njit(fastmath=True)
-def _sum_fours(frames: Ints, strip: Strip, then: tuple[int, int, int], ceiling: float, columns: Singles, scratch: int) -> bool:
+@step
+def _sum_fours(
+    frames: Ints,
+    strip: Strip,
+    then: tuple[int, int, int],
+    ceiling: float,
+    columns: Singles,
+    scratch: int,
+) -> bool:
     """Total the columns four rows at a time, as fast as memory; stop at a zero or the ceiling.
 
     `then` is the frame, x and y at which the next strip starts.
@@ -132,17 +139,17 @@ def _sum_fours(frames: Ints, strip: Strip, then: tuple[int, int, int], ceiling: 
             odd |= (min(a[i], b[i], c[i], d[i]) == 0) | (max(a[i], b[i], c[i], d[i]) > highest)
             four = np.float32(np.int32(a[i] + b[i] + c[i] + d[i]))
             offset = four - np.float32(4) * columns[_PIVOT + i]
-            step = np.float32(b[i]) - np.float32(c[i])
+            jump = np.float32(b[i]) - np.float32(c[i])
             columns[_SUM + i] += offset
             # The squares of four pixels: those of their mean, and three times the noise.
-            columns[_SQUARES + i] += np.float32(1 / 4) * offset**2 + np.float32(3 / 2) * step**2
-            columns[_STEPS + i] += np.float32(4 - 4 / rows) * step**2
+            columns[_SQUARES + i] += np.float32(1 / 4) * offset**2 + np.float32(3 / 2) * jump**2
+            columns[_JUMPS + i] += np.float32(4 - 4 / rows) * jump**2
         if odd:
             return False
     return True
 
 
-@njit(fastmath=True)
+@step
 def _sum_each(
     frames: Ints, strip: Strip, ceilings: tuple[float, float], columns: Singles, scratch: int
 ) -> None:
@@ -161,27 +168,27 @@ def _sum_each(
             code, before, ceiling = np.float32(row[i]), np.float32(above[i]), columns[_CEILING + i]
             kept = code < ceiling
             offset = code - columns[_PIVOT + i] if kept else nothing
-            step = code - before if kept & (before < ceiling) else nothing
+            jump = code - before if kept & (before < ceiling) else nothing
             columns[_SUM + i] += offset
             columns[_SQUARES + i] += offset * offset
-            columns[_STEPS + i] += step * step
+            columns[_JUMPS + i] += jump * jump
             columns[_ODD + i] += np.float32(_ZERO) if code == 0 else np.float32(not kept)
         above = row
 
 
-@njit(inline="always")
+@inlined
 def _restart(columns: Singles, first_row: Pixels) -> None:
     for i in range(len(first_row)):
         columns[_PIVOT + i] = first_row[i]  # sums are taken about it, to keep their precision
-        columns[_SUM + i] = columns[_SQUARES + i] = columns[_STEPS + i] = columns[_ODD + i] = 0
+        columns[_SUM + i] = columns[_SQUARES + i] = columns[_JUMPS + i] = columns[_ODD + i] = 0
 
 
-@njit(error_model="numpy", fastmath=True)
+@step
 def _add_columns(
     columns: Singles, parity: int, width: int, rows: int, totals: Floats, box: int, colour: int
 ) -> None:
     """Add the even or the odd columns to their colour's totals."""
-    count = total = squares = steps = zeros = 0.0
+    count = total = squares = jumps = zeros = 0.0
     for i in range(width):
         own, odd = np.float64(i & 1 == parity), np.int32(columns[_ODD + i])
         pivot, offsets = np.float64(columns[_PIVOT + i]), np.float64(columns[_SUM + i])
@@ -189,11 +196,11 @@ def _add_columns(
         count += own * kept
         total += own * (pivot * kept + offsets)
         squares += own * (columns[_SQUARES + i] + pivot * (pivot * kept + 2 * offsets))
-        steps += own * columns[_STEPS + i]
+        jumps += own * columns[_JUMPS + i]
         zeros += own * (odd // _ZERO)
     totals[0, box, colour] += count
     totals[1, box, colour] += total
     totals[2, box, colour] += squares
-    totals[3, box, colour] += steps * rows / max(rows - 1, 1)
+    totals[3, box, colour] += jumps * rows / max(rows - 1, 1)
     totals[4, box, colour] += (width - parity + 1) // 2 * rows - count
     totals[5, box, colour] += zeros

@@ -20,7 +20,7 @@ from spectragate.spectra.grid import Floats
 from spectragate.spectra.lights import channel_names
 
 MOST_HIGHLIGHTS = 0.25
-_BLACK_BIAS = 0.01  # of the signal: about 0.1 in L* for a dark colour
+_BLACK_BIAS = 0.01  # of the signal, or of a 1% reflectance if more: about 0.1 in L*
 _TILE_GAINS = 0.5, 2.0  # beyond these a light has failed or the tile is hidden; it is no drift
 _TILE_SPREAD = 0.05  # more texture than at standardization: something covers part of the tile
 _REMEMBERED_SHIFTS = 64
@@ -70,7 +70,8 @@ class Photometer:
         self.channels = channel_names(flat.lights, flat.pixel_format.colours)
         self._highlights = highlights
         tiles = [] if tile is None else [tile]
-        self._boxes = np.vstack([boxes_of(regions, flat.size), boxes_of(tiles, flat.size)])
+        self.boxes = boxes_of(regions, flat.size)
+        self._boxes = np.vstack([self.boxes, boxes_of(tiles, flat.size)])
         self._places: dict[bytes, Places] = {}
         self._unshifted = self._places_for(np.zeros((len(flat.lights), 2), np.int64))
 
@@ -136,22 +137,23 @@ class Photometer:
         pixels, faults = self._lit_pixels(cycle, places)
         share = cycle.ambient_shares[:, None, None]
         signal = pixels.mean - places.dark
-        error = pixels.noise_variance / np.maximum(pixels.count, 1)
+        error = pixels.noise_variance / np.maximum(pixels.kept, 1)
         bias = _black_bias(pixels) + np.abs(1 - share) * self.flat.dark_bias
         if cycle.ambient is not None:
             ambient = self._ambient_pixels(cycle.ambient, cycle.shifts, places)
             signal -= share * (ambient.mean - places.dark)
-            error += share**2 * ambient.noise_variance / np.maximum(ambient.count, 1)
+            error += share**2 * ambient.noise_variance / np.maximum(ambient.kept, 1)
             bias += share * _black_bias(ambient)
-            faults |= _where(too_many_left_out(ambient, STRAY_SHARE), Fault.CLIPPED)
-        biased = (bias > _BLACK_BIAS * np.abs(signal)) | (2 * pixels.zeros > pixels.count)
-        faults |= places.faults | _where(biased & places.lit, Fault.BLACK_CLIPPED)
+            faults |= Fault.CLIPPED.where(too_many_left_out(ambient, STRAY_SHARE))
         white = places.white * cycle.stretches[:, None, None]
+        biased = bias > _BLACK_BIAS * np.maximum(signal, 0.01 * white)
+        biased |= 2 * pixels.zeros > pixels.kept  # then nothing tells how far below zero they lie
+        faults |= places.faults | Fault.BLACK_CLIPPED.where(biased & places.lit)
         if cycle.stretches.min() < 1:
             dim = white.max(axis=2, keepdims=True) < LIT * self.flat.pixel_format.full_scale
-            faults |= _where(dim & places.lit, Fault.STARVED)
+            faults |= Fault.STARVED.where(dim & places.lit)
         texture = pixels.variance - pixels.noise_variance - places.unevenness * signal**2
-        left_out = pixels.left_out / (pixels.count + pixels.left_out)
+        left_out = pixels.left_out / (pixels.kept + pixels.left_out)
         power = white**2
         return _Ratios(
             signal / white, error / power, np.maximum(texture, 0) / power, left_out, faults
@@ -163,16 +165,16 @@ class Photometer:
         pixels = moments(pixel_format, cycle.frames, places.boxes)
         clipped = too_many_left_out(pixels, STRAY_SHARE)
         if not self._highlights:
-            return pixels, _where(clipped, Fault.CLIPPED)
+            return pixels, Fault.CLIPPED.where(clipped)
         # Cutting just above the mean closes in on the body of the pixels, whatever lies above it.
         for deviations in (1.5, 1.5, 1.5, 5.0):
             ceilings = pixels.mean + deviations * np.sqrt(pixels.variance) + 1
             ceilings[:, len(self.regions) :] = np.inf  # the tile is taken whole
             usable = np.minimum(ceilings, pixel_format.clip_level)
             pixels = moments(pixel_format, cycle.frames, places.boxes, usable)
-        clipped &= (ceilings > usable) | (pixels.count == 0)  # the body itself reaches the top
+        clipped &= (ceilings > usable) | (pixels.kept == 0)  # the body itself reaches the top
         glaring = too_many_left_out(pixels, max(self._highlights, STRAY_SHARE)) & ~clipped
-        return pixels, _where(clipped, Fault.CLIPPED) | _where(glaring, Fault.HIGHLIGHTS)
+        return pixels, Fault.CLIPPED.where(clipped) | Fault.HIGHLIGHTS.where(glaring)
 
     def _ambient_pixels(self, ambient: Pixels, shifts: Ints, places: Places) -> Moments:
         """At each light's places, which are read once if the lights share them."""
@@ -201,11 +203,6 @@ class Photometer:
 
 
 def _black_bias(pixels: Moments) -> Floats:
-    stray = STRAY_SHARE * pixels.count + 1  # dead pixels are not clipped noise
-    share = np.maximum(pixels.zeros - stray, 0) / np.maximum(pixels.count, 1)
+    stray = STRAY_SHARE * pixels.kept + 1  # dead pixels are not clipped noise
+    share = np.maximum(pixels.zeros - stray, 0) / np.maximum(pixels.kept, 1)
     return clipping_bias(share, pixels.variance)
-
-
-def _where(failing: NDArray[np.bool_], fault: Fault) -> Ints:
-    """The fault, for each box that fails in any light or colour."""
-    return np.asarray(failing.any(axis=(0, 2)) * fault.value)

@@ -6,13 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectragate.imaging.flags import DEAD, FAINT, LIT, STRAY_SHARE, Fault, too_many_left_out
-from spectragate.imaging.flatfield import PLANE_CLIPPED, PLANE_ZERO, FlatField
+from spectragate.imaging.flatfield import PLANE_CLIPPED, PLANE_FORMAT, PLANE_ZERO, FlatField
 from spectragate.imaging.moments import Moments, moments
-from spectragate.imaging.pixels import PixelFormat
 from spectragate.imaging.rows import Ints
 from spectragate.spectra.grid import Floats
-
-_PLANE = PixelFormat.parse("Mono16")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,17 +29,17 @@ def places_of(flat: FlatField, boxes: Ints, shifts: Ints) -> Places:
     """Sum the flat field over boxes (boxes, 4) moved by shifts (lights, boxes, 2)."""
     moved = boxes + np.pad(shifts, ((0, 0), (0, 0), (0, 2)))
     corners = moved[..., :2]
-    outside = ((corners < 0) | (corners + moved[..., 2:] > flat.size[::-1])).any(axis=2)
-    moved = np.where(outside[..., None], boxes, moved)
+    outside = (corners < 0) | (corners + moved[..., 2:] > flat.size[::-1])
+    moved = np.where(outside.any(axis=2, keepdims=True), boxes, moved)
     plate = _plane_moments(flat, list(flat.white), moved)
     darks = _plane_moments(flat, [flat.dark] * len(flat.lights), moved)
     full_scale = flat.pixel_format.full_scale
     measured = (plate.mean - PLANE_ZERO) * flat.code_step
     white = np.maximum(measured, DEAD * full_scale)
     lit = white >= LIT * full_scale
-    clipped = too_many_left_out(plate, STRAY_SHARE * flat.block**2).any(axis=(0, 2))
+    clipped = too_many_left_out(plate, STRAY_SHARE * flat.block**2)
     failing = (white < FAINT * full_scale) & (flat.brightest >= LIT)[:, None]
-    starved = (failing.any(axis=2) | ~lit.any(axis=2)).any(axis=0) & ~clipped
+    starved = (failing | ~lit.any(axis=2, keepdims=True)) & ~clipped
     return Places(
         boxes=moved,
         dark=(darks.mean - PLANE_ZERO) * flat.code_step,
@@ -50,9 +47,9 @@ def places_of(flat: FlatField, boxes: Ints, shifts: Ints) -> Places:
         own_response=measured / white,
         unevenness=plate.variance * (flat.code_step / white) ** 2,
         lit=lit,
-        faults=outside.any(axis=0) * int(Fault.OUTSIDE_FRAME)
-        | clipped * int(Fault.WHITE_CLIPPED)
-        | starved * int(Fault.STARVED),
+        faults=Fault.OUTSIDE_FRAME.where(outside)
+        | Fault.WHITE_CLIPPED.where(clipped)
+        | Fault.STARVED.where(starved),
     )
 
 
@@ -64,5 +61,5 @@ def _plane_moments(flat: FlatField, planes: list[NDArray[np.uint16]], boxes: Int
     blocks = np.concatenate([start, np.maximum(stop - start, 1)], axis=2)
     colours = len(flat.dark)
     frames = [plane for light in planes for plane in light]
-    found = moments(_PLANE, frames, np.repeat(blocks, colours, axis=0), PLANE_CLIPPED)
+    found = moments(PLANE_FORMAT, frames, np.repeat(blocks, colours, axis=0), PLANE_CLIPPED)
     return Moments(*(field.reshape(len(planes), colours, -1).swapaxes(1, 2) for field in found))

@@ -4,44 +4,43 @@ Kernels take frames as a table of addresses, so that one compilation serves ever
 memory layout and number of lights. Nothing here checks bounds: callers do, before they call.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import carray, njit, types
+from numba import cfunc, types
 from numba.extending import intrinsic
+from numba.np.numpy_support import carray
 from numpy.typing import NDArray
 
+from spectragate.imaging.compiled import inlined, versioned
 from spectragate.imaging.pixels import PACKINGS, PixelFormat, Pixels
 
 Ints = NDArray[np.int64]
 Codes = NDArray[np.uint16]
 Singles = NDArray[np.float32]
 
-_WORDS, _BYTES = -2, -1  # layouts; a packed one is its place in PACKINGS
-_FIRST, _SECOND, _THIRD, _FOURTH = PACKINGS.values()
+_DECODER = types.int64(*[types.int64] * 4)
 _CACHE_LINE = 64
 SPAN = 512  # the most pixels read at a time, so that a kernel's work stays in the first-level cache
 SCRATCH_ROW = 2 * SPAN + _CACHE_LINE  # in bytes, with room to unpack whole groups at both ends
 
 
 class FrameTable:
-    """Frames of one format. `rows` holds each one's address, stride in bytes, layout and bits."""
+    """Frames of one format. `rows` holds each one's address, stride, decoder and pixel's bits."""
 
     def __init__(self, pixel_format: PixelFormat, frames: Sequence[Pixels]) -> None:
         self._frames = [  # held, so that the addresses stay good
             frame if frame.strides[1] == frame.itemsize and frame.flags.aligned else frame.copy()
             for frame in frames
         ]
-        if pixel_format.packing:
-            layout = list(PACKINGS).index(pixel_format.packing)
-        else:
-            layout = _BYTES if pixel_format.bits == 8 else _WORDS
+        decoder = _decoder(pixel_format.packing).address if pixel_format.dtype == np.uint8 else 0
         pixels, elements = pixel_format.group
         bits = 8 * pixel_format.dtype.itemsize * elements // pixels
         self.rows: Ints = np.array(
-            [(frame.ctypes.data, frame.strides[0], layout, bits) for frame in self._frames]
+            [(frame.ctypes.data, frame.strides[0], decoder, bits) for frame in self._frames]
         )
 
 
@@ -56,7 +55,12 @@ def workspace(floats: int) -> tuple[Singles, int]:
     return memory[skipped // 4 :][:floats], address + skipped + 4 * floats
 
 
-@intrinsic
+def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """An intrinsic, whose callers do not pass its first parameter."""
+    return intrinsic(definition)
+
+
+@_instruction
 def _pointer(_context: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
@@ -64,7 +68,17 @@ def _pointer(_context: Any, address: Any) -> Any:
     return types.voidptr(types.int64), emit
 
 
-@intrinsic
+@_instruction
+def _call(_context: Any, decoder: Any, start: Any, x: Any, count: Any, scratch: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        function = builder.inttoptr(arguments[0], ir.FunctionType(word, [word] * 4).as_pointer())
+        return builder.call(function, arguments[1:])
+
+    return types.int64(*[types.int64] * 5), emit
+
+
+@_instruction
 def _prefetch(_context: Any, pointer: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         word = ir.IntType(32)
@@ -75,52 +89,46 @@ def _prefetch(_context: Any, pointer: Any) -> Any:
     return types.void(types.voidptr), emit
 
 
-@njit(inline="always")
+@inlined
+def codes_at(address: int, count: int) -> Codes:
+    return carray(_pointer(address), count, np.uint16)
+
+
+@inlined
 def prefetch_row(frames: Ints, frame: int, y: int, x: int, count: int) -> None:
     """Ask for pixels that are read soon: a processor does not foresee a jump of a whole row."""
     start = frames[frame, 0] + y * frames[frame, 1] + (x * frames[frame, 3] >> 3)
     for line in range(start & -_CACHE_LINE, start + (count * frames[frame, 3] >> 3), _CACHE_LINE):
-        _prefetch(_pointer(line))  # type: ignore[call-arg]
+        _prefetch(_pointer(line))
 
 
-@njit(inline="always")
+@inlined
 def read_row(frames: Ints, frame: int, y: int, x: int, count: int, scratch: int) -> Codes:
     """`count` codes from (x, y) on: in place if they are 16-bit, else at address `scratch`."""
-    start, layout = frames[frame, 0] + y * frames[frame, 1], frames[frame, 2]
-    first = start + 2 * x if layout == _WORDS else _decode(start, layout, x, count, scratch)
-    codes: Codes = carray(_pointer(first), count, np.uint16)  # type: ignore[call-arg]
-    return codes
+    start, decoder = frames[frame, 0] + y * frames[frame, 1], frames[frame, 2]
+    first = _call(decoder, start, x, count, scratch) if decoder else start + 2 * x
+    return codes_at(first, count)
 
 
-@njit(forceinline=True)
-def _unpack(start: int, x: int, count: int, scratch: int, runs: Any) -> int:
-    pixels = len(runs)
-    first, groups = x // pixels, (x % pixels + count + pixels - 1) // pixels
-    packed = carray(_pointer(start + first * (pixels + 1)), groups * (pixels + 1), np.uint8)  # type: ignore[call-arg]
-    codes = carray(_pointer(scratch), groups * pixels, np.uint16)  # type: ignore[call-arg]
-    for group in range(groups):
-        for pixel in range(pixels):
-            (low, low_from, low_bits), (high, high_from, high_bits) = runs[pixel]
-            lower = packed[np.uint64(group * (pixels + 1) + low)] >> low_from
-            upper = packed[np.uint64(group * (pixels + 1) + high)] >> high_from
-            code = lower & (1 << low_bits) - 1 | (upper & (1 << high_bits) - 1) << low_bits
-            codes[np.uint64(group * pixels + pixel)] = code
-    return scratch + 2 * (x % pixels)
+@cache
+def _decoder(packing: str | None) -> Any:
+    """A C function that widens part of a row into scratch, and returns its first pixel's address.
 
+    Each packing has its own, compiled when it is first met: constant runs let the loop vectorise.
+    """
+    runs = PACKINGS[packing] if packing else (((0, 0, 8), (0, 0, 0)),)
+    pixels, size = len(runs), len(runs) + bool(packing)
 
-@njit
-def _decode(start: int, layout: int, x: int, count: int, scratch: int) -> int:
-    """Widen a row into `scratch` and return pixel x's address. Constant runs vectorise."""
-    if layout == 0:
-        return _unpack(start, x, count, scratch, _FIRST)
-    if layout == 1:
-        return _unpack(start, x, count, scratch, _SECOND)
-    if layout == 2:
-        return _unpack(start, x, count, scratch, _THIRD)
-    if layout == 3:
-        return _unpack(start, x, count, scratch, _FOURTH)
-    narrow = carray(_pointer(start + x), count, np.uint8)  # type: ignore[call-arg]
-    codes = carray(_pointer(scratch), count, np.uint16)  # type: ignore[call-arg]
-    for pixel in range(count):
-        codes[pixel] = narrow[pixel]
-    return scratch
+    def decode(start: int, x: int, count: int, scratch: int) -> int:
+        groups = (x % pixels + count + pixels - 1) // pixels
+        packed = carray(_pointer(start + x // pixels * size), groups * size, np.uint8)
+        codes = codes_at(scratch, groups * pixels)
+        for group in range(groups):
+            for pixel in range(pixels):
+                (low, low_from, low_bits), (high, high_from, high_bits) = runs[pixel]
+                lower = packed[np.uint64(group * size + low)] >> low_from & (1 << low_bits) - 1
+                upper = packed[np.uint64(group * size + high)] >> high_from & (1 << high_bits) - 1
+                codes[np.uint64(group * pixels + pixel)] = lower | upper << low_bits
+        return scratch + 2 * (x % pixels)
+
+    return cfunc(_DECODER, cache=True)(versioned(decode, packing or "8"))

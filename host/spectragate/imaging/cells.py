@@ -1,0 +1,281 @@
+"""Every 2 x 2 cell's responses, Lab or colour difference, in one pass over the raw frames."""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy import float32 as f32
+
+from spectragate.imaging.cell_colour import Lab, cell_de2000, cell_lab
+from spectragate.imaging.compiled import inlined, kernel, step
+from spectragate.imaging.cycle import Cycle
+from spectragate.imaging.flags import DEAD, FAINT, LIT
+from spectragate.imaging.flatfield import PLANE_CLIPPED, PLANE_FORMAT, PLANE_ZERO, FlatField
+from spectragate.imaging.rows import (
+    SCRATCH_ROW,
+    SPAN,
+    Codes,
+    FrameTable,
+    Ints,
+    Singles,
+    codes_at,
+    prefetch_row,
+    read_row,
+    workspace,
+)
+from spectragate.imaging.threads import share_out
+from spectragate.spectra.grid import Floats
+
+Window = tuple[int, int, int, int]  # left, top, right and bottom, in cells
+
+_CELLS = SPAN // 2
+# Where each row of intermediate values starts in one array; `_SITES` has four such rows.
+_X, _Y, _Z, _RESPONSE, _SITES = (_CELLS * place for place in range(5))
+_END = _SITES + 4 * _CELLS
+_CHANNEL = np.dtype(
+    [
+        ("sites", f32, 4),  # the weight of each of a cell's pixels, in plane levels per code
+        ("lowest_white", f32),  # below it a cell is starved
+        ("least_white", f32),  # responses are taken against no less
+        ("scale", f32),  # undoes the tile's gain and the exposure
+    ]
+)
+_LIGHT = np.dtype(
+    [
+        ("x", np.int64),  # the shift, in cells
+        ("y", np.int64),
+        ("ambient_share", f32),
+        ("clipped_from", f32),
+        ("lowest_code", f32, 4),  # for each of a cell's pixels; a dead channel may read zero
+    ]
+)
+
+
+class Output(IntEnum):
+    RESPONSES = 0
+    LAB = 1
+    DIFFERENCE = 2
+
+
+class Cells:
+    """One cycle by cells, where they would lie with no shifts. `gain` is the tile's."""
+
+    def __init__(self, flat: FlatField, cycle: Cycle, gain: Floats) -> None:
+        ambient = [] if cycle.ambient is None else [cycle.ambient]
+        self._frames = FrameTable(flat.pixel_format, [*cycle.frames, *ambient])
+        planes = [*(plane for light in flat.white for plane in light), *flat.dark]
+        self._planes = FrameTable(PLANE_FORMAT, planes)
+        self._coarseness = flat.block.bit_length() - 2
+        self._lights, self._channels = _lights(flat, cycle), _channels(flat, cycle, gain)
+        height, width = flat.size
+        self.whole: Window = 0, 0, width // 2, height // 2
+        moves = cycle.shifts // 2
+        corners = *np.maximum(-moves.min(axis=0), 0), *(self.whole[2:] - moves.max(axis=0))
+        self._seen = overlap(self.whole, tuple(map(int, corners)))
+
+    def blank(self, window: Window, depth: int) -> Singles:
+        """(rows, columns, depth), already NaN where a shift takes a light out of the frame."""
+        left, top, right, bottom = window
+        out = np.empty((bottom - top, right - left, depth), f32)
+        x0, y0, x1, y1 = overlap(window, self._seen)
+        out[: y0 - top] = out[y1 - top :] = out[:, : x0 - left] = out[:, x1 - left :] = np.nan
+        return out
+
+    def responses(self, window: Window) -> Singles:
+        """(rows, columns, channels); NaN where a cell cannot be measured."""
+        out = self.blank(window, self._channels.size)
+        self.fill(out, window, window, Output.RESPONSES, np.zeros((self._channels.size + 1, 3)))
+        return out
+
+    def fill(
+        self,
+        out: Singles,
+        window: Window,
+        part: Window,
+        output: Output,
+        to_xyz: Floats,
+        standard: Floats | None = None,
+    ) -> None:
+        """Write `part` of the `blank` of `window`.
+
+        `to_xyz`, (channels + 1, 3), gives X/Xn, Y/Yn and Z/Zn; its last row is the offset.
+        """
+        left, top, right, bottom = overlap(overlap(window, part), self._seen)
+        light, a, b = np.zeros(3, f32) if standard is None else standard.astype(f32)
+        matrix = np.ascontiguousarray(to_xyz, f32)
+
+        def work(start: int, stop: int) -> None:
+            _sweep(
+                self._frames.rows,
+                self._planes.rows,
+                self._coarseness,
+                self._lights,
+                self._channels,
+                matrix,
+                (light, a, b),
+                output.value,
+                (left, top + start, right, top + stop),
+                window,
+                out.ravel(),
+                *workspace(_END),
+            )
+
+        share_out(work, bottom - top, 4 * (bottom - top) * (right - left) * len(self._lights))
+
+
+def overlap(window: Window, other: tuple[int, ...]) -> Window:
+    """The part of `window` within `other`; if there is none, an empty window inside the first."""
+    left, top, right, bottom = window
+    x0, y0 = min(max(other[0], left), right), min(max(other[1], top), bottom)
+    return x0, y0, max(min(other[2], right), x0), max(min(other[3], bottom), y0)
+
+
+def _lights(flat: FlatField, cycle: Cycle) -> np.ndarray:
+    lights = np.empty(len(flat.lights), _LIGHT)
+    lights["x"], lights["y"] = cycle.shifts.T // 2
+    lights["ambient_share"] = cycle.ambient_shares
+    lights["clipped_from"] = flat.pixel_format.clip_level
+    lights["lowest_code"] = flat.brightest[:, np.ravel(flat.pixel_format.sites)] >= LIT
+    return lights
+
+
+def _channels(flat: FlatField, cycle: Cycle, gain: Floats) -> np.ndarray:
+    channels = np.empty(flat.brightest.shape, _CHANNEL)
+    own = np.ravel(flat.pixel_format.sites) == np.arange(len(flat.dark))[:, None]
+    channels["sites"] = own / own.sum(axis=1, keepdims=True) / flat.code_step
+    lowest = np.where(flat.brightest >= LIT, FAINT, -1.0)
+    strongest = np.arange(len(lowest)), flat.brightest.argmax(axis=1)
+    lowest[strongest] = LIT / np.minimum(cycle.stretches, 1)
+    full_scale = flat.pixel_format.full_scale / flat.code_step
+    channels["lowest_white"], channels["least_white"] = lowest * full_scale, DEAD * full_scale
+    channels["scale"] = 1 / (gain.reshape(channels.shape) * cycle.stretches[:, None])
+    return channels
+
+
+@kernel
+def _sweep(
+    frames: Ints,
+    planes: Ints,
+    coarseness: int,
+    lights: np.ndarray,
+    channels: np.ndarray,
+    to_xyz: Singles,
+    standard: Lab,
+    output: int,
+    part: Window,
+    window: Window,
+    out: Singles,
+    work: Singles,
+    scratch: int,
+) -> None:
+    colours = channels.shape[1]
+    for y in range(part[1], part[3]):
+        for x in range(part[0], part[2], _CELLS):
+            count = min(_CELLS, part[2] - x)
+            at = (y - window[1]) * (window[2] - window[0]) + x - window[0]
+            for i in range(count):
+                work[_X + i] = work[_Y + i] = work[_Z + i] = 0
+            for number in range(len(lights)):
+                light = lights[number]
+                place = x + light["x"], y + light["y"], count
+                _read_sites(frames, number, len(lights), light, place, work, scratch)
+                for colour in range(colours):
+                    channel = number * colours + colour
+                    white = _read_plane(planes, channel, coarseness, place, scratch)
+                    plane, spare = channels.size + colour, scratch + SCRATCH_ROW
+                    dark = _read_plane(planes, plane, coarseness, place, spare)
+                    weights = to_xyz[channel, 0], to_xyz[channel, 1], to_xyz[channel, 2]
+                    _respond(light, channels[number, colour], white, dark, weights, work)
+                    if output == Output.RESPONSES:
+                        for i in range(count):
+                            out[(at + i) * channels.size + channel] = work[_RESPONSE + i]
+            offset = to_xyz[-1, 0], to_xyz[-1, 1], to_xyz[-1, 2]
+            if output != Output.RESPONSES:
+                _finish(work, count, offset, standard, output, out, at)
+
+
+@step
+def _read_sites(
+    frames: Ints,
+    frame: int,
+    ambient_frame: int,
+    light: np.void,
+    place: tuple[int, int, int],
+    work: Singles,
+    scratch: int,
+) -> None:
+    """Part a light's pixels by their site in the cell, less ambient light; NaN if they clip."""
+    x, y, count = place
+    share, top = light["ambient_share"], light["clipped_from"]
+    for parity in range(2):
+        prefetch_row(frames, frame, 2 * y + parity, 2 * x + SPAN, SPAN)
+        row = ambient = read_row(frames, frame, 2 * y + parity, 2 * x, 2 * count, scratch)
+        if share:
+            spare = scratch + SCRATCH_ROW
+            prefetch_row(frames, ambient_frame, 2 * y + parity, 2 * x + SPAN, SPAN)
+            ambient = read_row(frames, ambient_frame, 2 * y + parity, 2 * x, 2 * count, spare)
+        even, odd = light["lowest_code"][2 * parity], light["lowest_code"][2 * parity + 1]
+        sites = work[_SITES + 2 * _CELLS * parity :]
+        for i in range(count):
+            sites[i] = _less_ambient(row[2 * i], ambient[2 * i], share, even, top)
+            sites[_CELLS + i] = _less_ambient(row[2 * i + 1], ambient[2 * i + 1], share, odd, top)
+
+
+@inlined
+def _less_ambient(code: int, ambient: int, share: f32, lowest: f32, top: f32) -> f32:
+    usable = (f32(code) >= lowest) & (f32(code) < top) & (f32(ambient) < top)
+    return f32(code) - share * f32(ambient) if usable else f32(np.nan)
+
+
+@step
+def _read_plane(
+    planes: Ints, plane: int, coarseness: int, place: tuple[int, int, int], scratch: int
+) -> Codes:
+    """A plane's levels for a run of cells, of which 2**coarseness a side share a block."""
+    x, y, count = place
+    blocks = read_row(planes, plane, y >> coarseness, x >> coarseness, count, scratch)
+    if not coarseness:
+        prefetch_row(planes, plane, y, x + _CELLS, _CELLS)
+        return blocks
+    levels = codes_at(scratch, count)
+    for i in range(count):
+        levels[i] = blocks[np.uint64((x + i >> coarseness) - (x >> coarseness))]
+    return levels
+
+
+@step
+def _respond(
+    light: np.void, channel: np.void, white: Codes, dark: Codes, weights: Lab, work: Singles
+) -> None:
+    """One channel's responses, added to the tristimulus values."""
+    w0, w1, w2, w3 = channel["sites"]
+    to_x, to_y, to_z = weights
+    lowest, least, scale = channel["lowest_white"], channel["least_white"], channel["scale"]
+    dark_share = f32(1) - light["ambient_share"]
+    for i in range(len(white)):
+        signal = dark_share * (f32(PLANE_ZERO) - f32(dark[i]))
+        signal += w0 * work[_SITES + i] + w1 * work[_SITES + _CELLS + i]
+        signal += w2 * work[_SITES + 2 * _CELLS + i] + w3 * work[_SITES + 3 * _CELLS + i]
+        plate = f32(white[i]) - f32(PLANE_ZERO)
+        usable = (plate >= lowest) & (white[i] != PLANE_CLIPPED)
+        response = scale * signal / max(plate, least) if usable else f32(np.nan)
+        work[_RESPONSE + i] = response
+        work[_X + i] += to_x * response
+        work[_Y + i] += to_y * response
+        work[_Z + i] += to_z * response
+
+
+@step
+def _finish(
+    work: Singles, count: int, offset: Lab, standard: Lab, output: int, out: Singles, at: int
+) -> None:
+    for i in range(count):
+        x, y, z = work[_X + i] + offset[0], work[_Y + i] + offset[1], work[_Z + i] + offset[2]
+        work[_X + i], work[_Y + i], work[_Z + i] = cell_lab(x, y, z)
+    if output == Output.LAB:
+        for i in range(count):
+            for axis in range(3):
+                out[np.uint64(3 * (at + i) + axis)] = work[_X + _CELLS * axis + i]
+    else:
+        for i in range(count):
+            lab = work[_X + i], work[_Y + i], work[_Z + i]
+            out[np.uint64(at + i)] = cell_de2000(standard, lab)

@@ -1,0 +1,44 @@
+import numba
+import numpy as np
+import pytest
+
+from spectragate.colorimetry.difference import de2000
+from spectragate.colorimetry.lab import relative_to_lab
+from spectragate.imaging.cell_colour import cell_de2000, cell_lab
+
+
+@numba.njit
+def difference_of(standard, sample):
+    return cell_de2000(standard, sample)
+
+
+@numba.njit
+def lab_of(x, y, z):
+    return cell_lab(x, y, z)
+
+
+def compiled(standards, samples):
+    pairs = zip(np.float32(standards), np.float32(samples), strict=True)
+    return np.array([difference_of(tuple(standard), tuple(sample)) for standard, sample in pairs])
+
+
+def test_the_published_pairs_hold_in_single_precision(data):
+    table = np.loadtxt(data / "formats/ciede2000testdata.txt", skiprows=5)
+    # Pairs 10 and 14 have exactly opposite hues, where the formula jumps and rounding picks a side.
+    table = np.delete(table, [9, 13], axis=0)
+    assert compiled(table[:, :3], table[:, 3:6]) == pytest.approx(table[:, 6], abs=1e-3)
+
+
+@pytest.mark.parametrize("distance", [0, 0.1, 3, 80])
+def test_differences_agree_with_colour_science_all_over_colour_space(distance):
+    rng = np.random.default_rng(0)
+    standards = rng.uniform([0, -110, -110], [100, 110, 110], (3000, 3))
+    standards[:100, 1:] = 0
+    samples = standards + rng.normal(0, distance, standards.shape)
+    assert np.abs(compiled(standards, samples) - de2000(standards, samples)).max() < 0.005
+
+
+def test_lab_agrees_from_below_black_to_above_white():
+    relative = np.random.default_rng(0).uniform(-0.2, 1.5, (2000, 3)) ** 3
+    found = np.array([lab_of(*row) for row in np.float32(relative)])
+    assert np.abs(found - relative_to_lab(relative)).max() < 1e-3
