@@ -12,7 +12,7 @@ from spectragate.models.correction.comparison import UNCORRECTED, Comparison, wi
 from spectragate.models.correction.fitting import METHODS, verdict
 from spectragate.models.correction.matrix import Correction
 from spectragate.reports.page import Cell, Report, Section, Table
-from spectragate.reports.plots import COLOURS, GREY, log_y, plot
+from spectragate.reports.plots import COLOURS, GREY, error_scale, plot
 from spectragate.spectra.grid import WAVELENGTHS_NM, Floats
 
 ILLUMINANTS = ("D65", "A", "F2")
@@ -64,7 +64,7 @@ def _accuracy(comparison: Comparison, chosen: str) -> Section:
     ]
     titles = [*(f"CIEDE2000, {name}" for name in ILLUMINANTS), "Spectral RMS"]
     table = Table(
-        f"10° observer. The least of each column is bold. K = {comparison.bands} for bde and exhaustive.",
+        f"10° observer. The least in a column is bold. K = {comparison.bands}.",
         ["Method", *["mean", "median", "max"] * len(titles)],
         rows,
         groups=[("", 1), *((title, 3) for title in titles)],
@@ -115,8 +115,7 @@ def _sizes(comparison: Comparison) -> Section:
             axes.plot(
                 list(curve), list(curve.values()), "o-", color=_COLOUR_OF[method], label=method
             )
-        if uncorrected:
-            log_y(axes)
+        error_scale(axes)
         counts = sorted({count for curve in curves.values() for count in curve})
         axes.set_xscale("log" if counts[-1] > 12 else "linear")
         axes.set_xticks(counts, map(str, counts))

@@ -4,7 +4,7 @@ import io
 import warnings
 from collections.abc import Callable
 
-import matplotlib as mpl
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
@@ -20,7 +20,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "spectragate",  # the same plot gives the same bytes
     "font.size": 9,
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -36,9 +36,7 @@ def plot(
 ) -> Plot:
     """`draw` fills the axes. Whatever it labels goes into a legend above them."""
     svg = io.StringIO()
-    with mpl.rc_context(), warnings.catch_warnings():
-        mpl.rcdefaults()
-        mpl.rcParams.update(_STYLE)
+    with style.context(_STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser sets the text, in its own fonts
         figure = Figure((10.6 if wide else 5.2, 3.6), layout="constrained")
         axes = figure.add_subplot(xlabel=x_label, ylabel=y_label)
@@ -52,9 +50,13 @@ def plot(
     return Plot(caption, text[text.index("<svg") :], wide)
 
 
-def log_y(axes: Axes) -> None:
-    """A logarithmic axis with plain numbers: the usual powers of ten need formulas in text."""
+def error_scale(axes: Axes) -> None:
+    """Show the errors drawn from zero or, where they span a decade, logarithmically."""
+    least, greatest = axes.dataLim.intervaly
+    if not 0 < 10 * least < greatest:
+        axes.set_ylim(0, 1.05 * greatest or 1)
+        return
     axes.set_yscale("log")
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_major_formatter("{x:g}")  # the usual powers of ten are formulas
     axes.minorticks_off()

@@ -13,11 +13,11 @@ from spectragate.colorimetry.lab import to_lab
 from spectragate.files import StrPath
 from spectragate.models.study.ranking import Result, Study
 from spectragate.models.training import FOLDS
-from spectragate.reports.page import Cell, Plot, Report, Section, Table
-from spectragate.reports.plots import log_y, plot
+from spectragate.reports.page import Cell, Report, Section, Table
+from spectragate.reports.plots import error_scale, plot
 from spectragate.spectra.writing import write_csv
 
-LEADERS = 20
+LEADERS = 10
 FIRST_COLUMNS = ("rank", "lights", "count", "method")
 _MOST_DRAWN = 16  # lights; the names of more would not fit along an axis
 _ERROR = "Cross-validated mean CIEDE2000"
@@ -40,11 +40,11 @@ def finding(study: Study) -> str:
     """The best result, and the fewest lights that come within a tenth of it."""
     best = study.results[0]
     least = best.cross_validated.mean
-    text = f"Best in cross-validation: {_named(best)} by {best.method}, at {least:.2f} CIEDE2000."
+    text = f"Best in cross-validation: {_named(best)} ({best.method}), at {least:.2f} CIEDE2000."
     enough = next(r for r in study.best_by_size() if r.cross_validated.mean <= 1.1 * least)
     if enough is not best:
         text += (
-            f" With fewer lights, {_named(enough)} by {enough.method} comes within a tenth of "
+            f" With fewer lights, {_named(enough)} ({enough.method}) comes within a tenth of "
             f"that, at {enough.cross_validated.mean:.2f}."
         )
     return text
@@ -98,7 +98,7 @@ def _sizes(study: Study) -> Section:
                 list(best), means, "s--", label=f"test: {study.charts[test + 1].summary.name}"
             )
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        axes.set_ylim(bottom=0)
+        error_scale(axes)
 
     blocks = (
         _ranking(study, "The best for each number of lights.", "Lights", best),
@@ -132,7 +132,7 @@ def _methods(study: Study) -> Section:
         for method, curve in medians.items():
             axes.plot(sizes, curve, "o-", label=method)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-        log_y(axes)
+        error_scale(axes)
 
     rows = [
         [Cell(method), *(Cell(f"{x:.2f}", x == low) for x, low in zip(curve, least, strict=True))]
@@ -165,13 +165,13 @@ def _lights(study: Study) -> Section:
 
     def draw_pairs(axes: Axes) -> None:
         pairs = [[best.get(tuple(sorted((a, b))), np.nan) for a in lights] for b in lights]
-        mesh = axes.pcolormesh(lights, lights, np.array(pairs), cmap="YlGnBu_r")
+        mesh = axes.pcolormesh(lights, lights, np.array(pairs), cmap="viridis")
         axes.figure.colorbar(mesh, label=_ERROR)
         axes.tick_params(axis="x", labelrotation=90)
         axes.invert_yaxis()
         axes.grid(False)
 
-    plots: list[Plot] = [plot("Each light alone.", _ERROR, "", draw_singles)]
+    plots = [plot("Each light alone.", _ERROR, "", draw_singles)]
     if study.most_lights > 1:
         plots.append(plot("Each pair. Darker is better.", "", "", draw_pairs))
     return Section("Which lights?", "Each by its best method.", plots)

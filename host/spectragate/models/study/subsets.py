@@ -58,18 +58,17 @@ def predictor(method: str, split: Split, seed: int) -> Predict:
     if (problem := _problem(method, split)) is None:
         return one_by_one
     width = len(problem.owners)
+    triangle = _triangle(np.hstack([problem.design, problem.target @ weights]))
     # Rows of zeros change no solution, and keep the triangle square where samples are few.
-    rows = np.vstack(
-        [np.hstack([problem.design, problem.target @ weights]), np.zeros((width, width + 3))]
-    )
-    triangle, lengths = np.linalg.qr(rows, mode="r")[:width], np.linalg.norm(problem.design, axis=0)
+    triangle = np.pad(triangle, ((0, width + 3 - len(triangle)), (0, 0)))
+    lengths = np.linalg.norm(problem.design, axis=0)
     mean = np.broadcast_to(problem.mean, len(weights)) @ weights
 
     def batched(subsets: Indices) -> Floats:
         columns = _columns(problem.owners, subsets)
         size = columns.shape[1]
         with_target = np.hstack([columns, np.tile(width + np.arange(3), (len(columns), 1))])
-        reduced = np.linalg.qr(triangle.T[with_target].mT, mode="r")[:, :size]
+        reduced = _triangle(triangle.T[with_target].mT)[:, :size]
         pivots = np.abs(np.diagonal(reduced, axis1=1, axis2=2))
         sound = (pivots > _DEPENDENT * lengths[columns]).all(axis=1)
         solutions = np.zeros((len(columns), width, 3))
@@ -81,6 +80,10 @@ def predictor(method: str, split: Split, seed: int) -> Predict:
         return predictions
 
     return batched
+
+
+def _triangle(matrices: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrices, mode="r"))
 
 
 def _columns(owners: Indices, subsets: Indices) -> Indices:
