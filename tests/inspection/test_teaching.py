@@ -26,6 +26,14 @@ def test_the_standard_is_the_mean_of_its_parts_and_is_less_sure_where_they_scatt
     assert found.uncertainty.min() > 0.3
 
 
+def test_the_scatter_of_patterned_parts_counts_against_each_later_reading():
+    def bound(texture):
+        parts = [seen(colour, texture=texture) for colour in (GOOD, lighter(0.4))] * 8
+        return judged(judge_of(*parts), parts[0]).comparison.uncertainty[0, 0]
+
+    assert bound(0) < 0.1 < 0.3 < bound(0.2)
+
+
 def test_regions_of_different_colours_get_a_standard_each():
     judge = judge_of(seen(GOOD, OTHER))
     assert judged(judge, seen(GOOD, OTHER)).verdicts == ("pass", "pass")

@@ -22,7 +22,7 @@ from spectragate.station.journal import EVENTS, MEASUREMENTS
 from spectragate.station.operations.capture import Capture
 from spectragate.station.operations.models import ActivateModel
 from spectragate.station.operations.standardize import Standardize
-from spectragate.station.operations.teach import TeachBelt
+from spectragate.station.operations.teach import Teach, TeachBelt
 from spectragate.station.station import open_station
 from tests.rig.support import wait_for
 
@@ -97,6 +97,24 @@ class Bench:
         seq = self.journal.last() + 1
         self.hardware.send(name, scene)
         return self.wait(lambda: next(self.journal.read(MEASUREMENTS, first=seq), None))
+
+    def perform_on(self, operation, scenes):
+        """Perform an operation that waits for parts, and send it these, one after the other."""
+        self.wait_until("ready")
+        answer = self.line.requests.submit(operation, ignore)
+        self.wait(lambda: answer.done() or self.status.state == "busy")
+
+        def taken():
+            return self.journal.last() + self.station.reporter.missed
+
+        for scene in scenes:
+            before = taken()
+            self.hardware.send("lesson", scene)
+            self.wait(lambda before=before: answer.done() or taken() > before)
+        return answer.result()
+
+    def teach(self, scene, parts=3, **options):
+        return self.perform_on(Teach(parts=parts, **options), [scene] * parts)
 
     def events(self, code):
         return [event for event in self.journal.read(EVENTS) if event.code == code]

@@ -81,8 +81,10 @@ def start(directory: StationArgument, name: Annotated[str, typer.Argument(metava
     """Put the following parts in this lot."""
     from spectragate.cli.reach import perform
     from spectragate.station.operations.running import StartLot
+    from spectragate.station.toml import convert
 
-    console.print(f"The lot is {perform(directory, StartLot(name)).lot}.")
+    started = perform(directory, convert({"lot": name}, StartLot, "lot start"))
+    console.print(f"The lot is {started.lot}.")
 
 
 @lot.command()

@@ -18,7 +18,7 @@ _DIRECTIONS = 0.1 * np.array([step for step in product((-1, 0, 1), repeat=3) if 
 
 # The share of the model's error that a taught standard leaves, by the distance between the two
 # spectra in units of L*. Fitted to dyed batches in the simulated booth: see docs/jobs.md.
-_RECIPE_SHARE, _RECIPE_DISTANCE = 0.33, 0.6  # another recipe differs in ways no channel sees
+_RECIPE_SHARE, _RECIPE_DISTANCE = 0.2, 0.6  # another recipe differs in ways no channel sees
 _UNRELATED_DISTANCE = 25.0  # this far apart, the two errors no longer cancel
 # In CIEDE2000. The tile cancels a change in the LEDs' power, but not in their wavelengths, which
 # shows as a change in the balance of the channels.
@@ -47,7 +47,9 @@ class Bounds:
         self._noise_weights = (_NINETY * np.array(slopes)) ** 2
         self._own: Floats | float = 0.0
         if teaching is not None:
-            sampling = (_NINETY * teaching.scatter) ** 2 / teaching.parts
+            # Where a pattern happens to lie moves every reading, as it moved those taught from.
+            patterned = standard.texture.max(axis=1) > job.texture
+            sampling = (_NINETY * teaching.scatter) ** 2 * (1 / teaching.parts + patterned)
             self._own = np.maximum(np.vecdot(self._noise_weights, teaching.noise**2), sampling)
 
     def of(self, reflectance: Floats, uncertainty: Floats, seen: Observation | None) -> Floats:
@@ -70,6 +72,7 @@ class Bounds:
         if seen is not None:
             change = seen.light / teaching.light
             drift += _DRIFT_PER_IMBALANCE * (change.max() / change.min() - 1)
+            drift = np.hypot(drift, seen.dirt_doubt)
         return np.asarray(np.hypot(share * np.maximum(uncertainty, teaching.uncertainty), drift))
 
 

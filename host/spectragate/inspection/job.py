@@ -1,5 +1,6 @@
 """A job: where a product is measured, against what, and how closely it must match."""
 
+from collections import Counter
 from typing import Annotated, Literal, Self
 
 import msgspec
@@ -62,6 +63,8 @@ class Job(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
         for illuminant in self.illuminants:
             relative_weights(illuminant, self.observer)
         names = [region.name for region in self.regions_in(0, 0)]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(f"more than one region is named {some(repeated)}")
         named = [name for standard in self.standards for name in standard.regions or [None]]
         if unknown := [name for name in named if name is not None and name not in names]:
             raise InputError(f"`standards` names {some(unknown)}; the regions are {some(names)}")

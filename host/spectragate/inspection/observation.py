@@ -22,9 +22,10 @@ class Observation:
     texture: Floats  # the standard deviation within a region, as a share of its response
     texture_noise: Floats  # the standard error of the square of that
     light: Floats  # (channels,): what the white plate would read now, on a scale that lasts
+    dirt_doubt: Floats | float = 0.0  # (regions,): the CIEDE2000 that a dirty tile may have added
 
     @classmethod
-    def of(cls, meter: Meter, readout: Readout) -> Self:
+    def of(cls, meter: Meter, readout: Readout, dirt_doubt: Floats | float = 0.0) -> Self:
         photometer = meter.photometer
         columns = positions(meter.model.channels, photometer.channels, "the frames")
         responses, noise = readout.responses[:, columns], readout.noise[:, columns]
@@ -36,4 +37,5 @@ class Observation:
             readout.spread[:, columns] / level,
             (noise / level) ** 2 * np.sqrt(2 * cells),
             (readout.gain * photometer.white_signal)[columns],
+            dirt_doubt,
         )

@@ -9,7 +9,7 @@ from spectragate.station.records import Fate, Measurement, cycle_id, now
 from spectragate.station.reporter import Reporter
 
 _REMEMBERED = 256  # more parts than the firmware holds in flight and unreported together
-_PATIENCE_S = 10.0  # for a measurement that comes after its part has reached the gate
+_PATIENCE_S = 2.0  # for a late measurement, and for the controller's word on earlier parts
 
 
 class GateLog:
@@ -22,6 +22,8 @@ class GateLog:
         recent = (measurement for measurement, _ in journal.latest(_REMEMBERED))
         self._in_flight = {m.cycle: m for m in recent if m.gated and m.cycle not in settled}
         self._heard: dict[str, tuple[bool | None, float]] = {}
+        self._earlier: list[str] = []
+        self._session_s = 0.0
 
     def expect(self, measurements: Iterable[Measurement]) -> None:
         self._in_flight |= {m.cycle: m for m in measurements if m.gated}
@@ -29,15 +31,16 @@ class GateLog:
     def hear(self, gated: Gated) -> None:
         self._heard[cycle_id(gated.boot, gated.number)] = gated.passed, time.monotonic()
 
-    def give_up_on_other_boots(self, boot: int) -> None:
-        """A controller that has restarted will never say what became of its parts."""
-        for cycle in self._in_flight:
-            if not cycle.startswith(cycle_id(boot, "")):
-                self._heard.setdefault(cycle, (None, 0.0))
+    def begin_session(self) -> None:
+        """A controller tells a new session at once of earlier parts, unless it has restarted."""
+        self._earlier, self._session_s = list(self._in_flight), time.monotonic()
 
     def settle(self) -> None:
         """Journal each fate that has found its measurement, or has waited long enough."""
         overdue_s = time.monotonic() - _PATIENCE_S
+        while self._earlier and self._session_s < overdue_s:
+            if (cycle := self._earlier.pop(0)) in self._in_flight:
+                self._heard.setdefault(cycle, (None, self._session_s))
         for cycle, (passed, heard_s) in list(self._heard.items()):
             if cycle in self._in_flight or heard_s < overdue_s:
                 del self._heard[cycle]

@@ -13,6 +13,7 @@ from spectragate.inspection.trend import Trend
 from spectragate.inspection.verdicts import worst
 from spectragate.station.calibration import Calibration
 from spectragate.station.config import Config
+from spectragate.station.drift import Drift
 from spectragate.station.journal import Raw
 from spectragate.station.records import Alarm, Measurement, RegionResult, cycle_id, now
 from spectragate.station.results import region_results
@@ -48,7 +49,7 @@ class Inspector:
         alarms: tuple[Alarm, ...] = (),
     ) -> None:
         self.judge, self.calibration, self.lot = judge, calibration, selection.lot
-        self.trend = Trend(judge)
+        self.trend, self.drift = Trend(judge), Drift(config, calibration)
         self._belt, self._travel, self._alarms = config.belt, travel, alarms
         job, standard = judge.job, judge.standard
         self.meter = Meter.calibrated(
@@ -77,8 +78,8 @@ class Inspector:
     @property
     def alarms(self) -> tuple[Alarm, ...]:
         """What is amiss, though parts can be measured."""
-        drift = self.trend.warning
-        return self._alarms if drift is None else (*self._alarms, Alarm("drift", drift, "warning"))
+        alarms, trend = (*self._alarms, *self.drift.alarms), self.trend.warning
+        return alarms if trend is None else (*alarms, Alarm("drift", trend, "warning"))
 
     def inspect(self, shot: Shot, part: str | None, position_m: float | None = None) -> Inspected:
         record = partial(self._record, shot, part, position_m)
@@ -89,7 +90,9 @@ class Inspector:
         if self._travel is not None:
             shifts = np.outer(self._belt.exposures_m(shot.cycle)[1:], self._travel.px_per_m)
         reading = self.meter.measure(**shot.lit, shifts=shifts)
-        seen = Observation.of(self.meter, reading.readout)
+        found = self.drift.check(reading.readout, shot.lit)
+        reading = found.applied_to(reading)
+        seen = Observation.of(self.meter, reading.readout, found.lightness_doubt(reading))
         judgement = self.judge.judge(reading.reflectance, reading.uncertainty, seen)
         raw = Raw(self.meter.photometer.channels, reading.readout.responses)
         results = region_results(self.judge, reading, judgement)

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from spectragate.devices.controller.driver import Controller
 from spectragate.devices.controller.events import Gated, Missed
 from spectragate.devices.hardware import Hardware
 from spectragate.devices.head import Head, News, Shot
@@ -24,7 +25,8 @@ class Intake:
     ) -> None:
         self._hardware, self._head = hardware, head
         self._journal, self._reporter = journal, reporter
-        self.gate = GateLog(journal, reporter)
+        self._gate = GateLog(journal, reporter)
+        self._controller: Controller | None = None
         self._odometer = None
         if config.belt.moves and config.controller.trigger in ("timer", "distance"):
             last = next((measurement for measurement, _ in journal.latest(1)), None)
@@ -42,6 +44,7 @@ class Intake:
 
     def take(self, news: Sequence[News], inspector: Inspector | None) -> list[Inspected]:
         """With no inspector, parts go by unmeasured. The caller sees to lost devices."""
+        self._notice_session()
         shots, parts = [], []
         for item in news:
             if isinstance(item, Shot):
@@ -54,14 +57,19 @@ class Intake:
             elif isinstance(item, Missed):
                 self._miss(item.count)
             elif isinstance(item, Gated):
-                self.gate.hear(item)
+                self._gate.hear(item)
         if inspector is not None and parts:
             self._commit(shots, parts)
             for part in parts:
                 if part.judgement is not None:
                     inspector.trend.add(part.judgement)
-        self.gate.settle()
+        self._gate.settle()
         return parts
+
+    def _notice_session(self) -> None:
+        if self._head.connected("controller") and self._head.controller is not self._controller:
+            self._controller = self._head.controller
+            self._gate.begin_session()
 
     def _inspect(self, shot: Shot, inspector: Inspector) -> Inspected:
         part = self._named_cycles.pop(cycle_id(shot.cycle.boot, shot.cycle.number), None)
@@ -85,7 +93,7 @@ class Intake:
                 self._head.controller.give_verdict(shot.cycle, part.passes)
         self._reporter.committed(measurements)
         self._reporter.alarm("journal_failed", None)
-        self.gate.expect(measurements)
+        self._gate.expect(measurements)
 
     def _miss(self, count: int) -> None:
         self._next_part = None  # it may have been this part's, and must not name another

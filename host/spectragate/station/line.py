@@ -131,7 +131,6 @@ class Line:
                 with self._head.shoot() as shot:
                     inspector.inspect(shot, None)
                 self._head.controller.arm()
-                self._station.intake.gate.give_up_on_other_boots(self._head.controller.info.boot)
         self._inspector = inspector
 
     def _stand_down(self) -> None:

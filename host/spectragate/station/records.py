@@ -17,7 +17,7 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def cycle_id(boot: int, number: int | str) -> str:
+def cycle_id(boot: int, number: int) -> str:
     """Names one run of the lights among all that any controller has made."""
     return f"{boot:08x}-{number}"
 

@@ -19,7 +19,9 @@ from spectragate.station.inspector import Inspector
 from spectragate.station.jobs import load_job
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.operations.running import Label
+from spectragate.station.operations.under_lights import cycles_of, refuse_unread
 from spectragate.station.operations.waiting import wait_for_parts
+from spectragate.station.operations.witness import learn_witness
 from spectragate.station.standards import load_belt, save_belt, save_taught
 from spectragate.station.station import Station
 
@@ -116,6 +118,7 @@ class TeachBelt(Operation[Belt], frozen=True):
         seen = _read_in_view(station, inspector, BELT, _BELT_READINGS, progress)
         belt = Belt.of(model, np.vstack([reading.responses for reading in seen]))
         save_belt(station.folder, belt)
+        learn_witness(station, inspector.calibration)
         station.reconsider()
         station.reporter.event("info", "taught", "taught the empty belt")
         return belt
@@ -124,18 +127,12 @@ class TeachBelt(Operation[Belt], frozen=True):
 def _read_in_view(
     station: Station, inspector: Inspector, subject: str, count: int, progress: Progress
 ) -> list[Observation]:
-    record, read = inspector.calibration.record, []
-    station.head.load(record.lights, record.exposures_us)
-    with station.hardware.presenting(subject):
-        for taken in range(count):
-            with station.head.shoot() as shot:
-                readout = inspector.meter.measure(**shot.lit).readout
-            if not readout.valid.all():
-                faults = zip(inspector.judge.regions, readout.flags, strict=True)
-                bad = (f"{region.name}: {' '.join(flags)}" for region, flags in faults if flags)
-                raise InputError(f"some regions cannot be read: {some(bad)}")
-            read.append(Observation.of(inspector.meter, readout))
-            progress((taken + 1) / count)
+    read = []
+    for frames in cycles_of(station, inspector.calibration, subject, count, progress):
+        readout = inspector.meter.measure(**frames).readout
+        inspector.drift.check(readout, frames).refuse_faults()
+        refuse_unread(inspector.judge.regions, readout)
+        read.append(Observation.of(inspector.meter, readout))
     return read
 
 

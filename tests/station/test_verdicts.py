@@ -1,0 +1,168 @@
+"""Jobs, teaching and verdicts, on the real firmware in the simulated booth."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+
+from spectragate.errors import SpectragateError
+from spectragate.inspection.job import Job
+from spectragate.inspection.layout import Grid
+from spectragate.models.file import encode_model
+from spectragate.simulator.scenes import BELT, EMPTY_BELT, Part, Stain
+from spectragate.spectra.lights import Lights
+from spectragate.station.jobs import load_job
+from spectragate.station.journal import MEASUREMENTS
+from spectragate.station.operations.models import ActivateModel
+from spectragate.station.operations.running import NamePart, NewJob, Pause, Resume, SelectJob
+from spectragate.station.operations.standardize import Standardize
+from spectragate.station.operations.teach import Teach, TeachBelt
+from spectragate.station.standards import judge_for
+from tests.rig.bench import commissioned, ignore, running
+
+TEAL = 0.15 + 0.25 * np.exp(-(((np.arange(31) - 10) / 7) ** 2))
+
+
+@pytest.fixture
+def bench(tmp_path):
+    with running(commissioned(tmp_path, {"full_well_e": 1e6})) as bench:
+        bench.wait_until("ready")
+        yield bench
+
+
+def outcome(bench, scene):
+    measurement = bench.measure("part", scene)
+    return measurement.verdict, *measurement.reasons
+
+
+def alarm_output(bench):
+    return bench.hardware.board.outputs_now()["alarm"]
+
+
+def test_only_a_good_part_that_covers_its_region_passes(bench):
+    bench.teach(Part(TEAL))
+    assert [m.verdict for m in bench.journal.read(MEASUREMENTS)] == ["measured"] * 3
+    assert outcome(bench, Part(TEAL)) == ("pass",)
+    assert outcome(bench, Part(0.9 * TEAL)) == ("fail", "out_of_tolerance")
+    assert outcome(bench, EMPTY_BELT) == ("invalid", "empty_belt")
+    # Two of the region's 80 columns show the belt. Their mean alone would be within tolerance.
+    assert outcome(bench, Part(TEAL, offset=(58, 0))) == ("invalid", "uneven")
+    assert outcome(bench, Part(TEAL, stain=Stain(0.5 * TEAL, 0, 0, 4))) == ("invalid", "uneven")
+
+
+def test_a_patterned_and_textured_part_passes_and_a_plain_one_of_its_mean_colour_fails(bench):
+    cloth = Part(np.array([0.85 * TEAL, 1.15 * TEAL]), check_px=20, texture=0.04)
+    bench.teach(cloth)
+    assert outcome(bench, dataclasses.replace(cloth, offset=(6, 0))) == ("pass",)
+    assert outcome(bench, Part(TEAL)) == ("fail", "pattern_missing")
+
+
+def test_a_belt_nearly_the_colour_of_the_standard_does_not_pass(bench):
+    bench.teach(Part(1.08 * BELT))  # the belt lies 0.7 from it
+    assert outcome(bench, Part(1.08 * BELT)) == ("pass",)
+    assert outcome(bench, EMPTY_BELT) == ("invalid", "empty_belt")
+    with pytest.raises(SpectragateError, match="cannot be told from the empty belt"):
+        bench.teach(EMPTY_BELT)
+
+
+def test_no_part_passes_and_the_alarm_output_is_on_until_the_belt_is_taught(bench):
+    bench.station.folder.belt.unlink()
+    assert bench.teach(Part(TEAL)).lacks_belt
+    assert outcome(bench, Part(TEAL)) == ("unsure", "belt_unknown")
+    bench.wait(lambda: alarm_output(bench))
+    bench.perform(TeachBelt())
+    assert outcome(bench, Part(TEAL)) == ("pass",)
+    bench.wait(lambda: not alarm_output(bench))
+
+
+def test_drift_raises_a_warning_while_parts_still_pass(bench):
+    bench.teach(Part(TEAL))
+    for step in range(16):
+        assert outcome(bench, Part(TEAL * (1 - 0.003 * min(step, 10)))) == ("pass",)
+    assert "drifting darker" in bench.wait(lambda: bench.alarms.get("drift"))
+
+
+def test_teaching_gives_up_when_no_parts_come_and_the_line_goes_on(bench):
+    with pytest.raises(SpectragateError, match="only 0 of 5 parts came"):
+        bench.perform(Teach(wait_s=0.1))
+    assert outcome(bench, Part(TEAL)) == ("measured",)
+
+
+def test_a_station_stops_without_waiting_for_a_lesson(tmp_path):
+    with running(commissioned(tmp_path)) as bench:
+        lesson = bench.line.requests.submit(Teach(wait_s=3600), ignore)
+        bench.wait_until("busy")
+    assert "stopped" in str(lesson.exception())
+
+
+def test_other_lights_demand_a_new_standard_which_can_be_taught_beforehand(bench):
+    @dataclasses.dataclass
+    class TeachAhead:
+        fires = True
+
+        def perform(self, station, progress):
+            return Teach("Smurf", in_view=True).under(other, station, progress)
+
+    model = bench.station.model()
+    lights = model.setup.lights
+    dimmed = Lights.of(lights.names, lights.leds, 0.9 * np.array(lights.duties))
+    other = replace(model, setup=replace(model.setup, lights=dimmed))
+    bench.perform(Teach("Smurf", in_view=True))
+    bench.perform(Standardize(lights=dimmed))
+    bench.perform(ActivateModel(encode_model(other)))
+    assert bench.measure("Smurf").verdict == "measured"
+    assert "the lights changed" in bench.alarms["standard_outdated"]
+    bench.perform(ActivateModel(encode_model(model)))
+    bench.perform(TeachAhead())
+    assert bench.measure("Smurf").verdict == "pass"
+    bench.perform(ActivateModel(encode_model(other)))
+    assert bench.measure("Smurf").verdict == "pass"
+
+
+def test_the_journals_raw_responses_give_the_same_verdicts_without_a_camera(bench):
+    bench.teach(Part(TEAL))
+    for scene in (Part(TEAL), Part(0.9 * TEAL), EMPTY_BELT, Part(np.full(31, 2.0))):
+        bench.measure("part", scene)
+    folder = bench.station.folder
+    job = load_job(folder, "default")
+    judge = judge_for(folder, "default", job, bench.station.model(), job.regions_in(320, 240))
+    again = [
+        judge.rejudge(raw.channels, raw.responses).verdict for _, raw in bench.journal.latest(4)
+    ]
+    assert again == ["pass", "fail", "invalid", "invalid"]
+
+
+def test_a_field_of_a_measurement_keeps_its_json_type(bench):
+    job = Job(
+        grid=Grid(100, 80, 120, 80, 1, 2),
+        tolerance=2,
+        illuminants=("D65", "A", "F11"),
+        indices=("strength", "yellowness"),
+        shade_steps=(1, 1, 1),
+    )
+    bench.perform(NewJob("full", job))
+    bench.perform(SelectJob("full"))
+    bench.teach(Part(TEAL))
+    for scene in (Part(TEAL, offset=(70, 0)), Part(0 * TEAL), Part(8 * TEAL), Part(0.92 * TEAL)):
+        bench.measure("part", scene)
+    payloads = [payload for _, payload in bench.journal.payloads(MEASUREMENTS, 0, 99)]
+    messages = [json.loads(payload, parse_constant=pytest.fail) for payload in payloads]
+    for records in (messages, [region for message in messages for region in message["regions"]]):
+        for key in records[0]:
+            assert len({type(record[key]) for record in records} - {type(None)}) <= 1, key
+    off_edge, on_part = messages[3]["regions"]
+    assert (off_edge["L"], off_edge["dE"], on_part["verdict"]) == (None, None, "pass")
+    darker = messages[-1]["regions"][0]
+    assert (darker["shade"], darker["dL"] < 0, darker["strength"] > 110) == ("345", True, True)
+    assert [other["illuminant"] for other in darker["other_illuminants"]] == ["A", "F11"]
+
+
+def test_an_id_meant_for_a_missed_part_names_no_other(bench):
+    bench.perform(Pause())
+    bench.perform(NamePart("A17"))
+    bench.hardware.board.trip_sensor()
+    bench.wait(lambda: bench.station.reporter.missed)
+    bench.perform(Resume())
+    assert bench.measure("Carrot").part == "Carrot"
