@@ -24,9 +24,13 @@ def simulated_tables(simulator: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """The tables of station.toml for a booth with these settings."""
     booth = Booth(msgspec.convert(simulator, SimulatorSettings))
     tile = {key: getattr(booth.tile, key) for key in ("x", "y", "width", "height")}
+    white = {"plate": "simulated plate", "tile": tile}
+    if not booth.settings.web:  # the belt in the far corner, which no part reaches
+        corner = {"x": booth.size[0] - tile["width"], "y": booth.size[1] - tile["height"]}
+        white["witness"] = tile | corner
     return {
         "controller": {"leds": booth.leds},
-        "white": {"plate": "simulated plate", "tile": tile},
+        "white": white,
         "simulator": simulator,
     }
 

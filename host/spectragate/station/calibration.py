@@ -14,11 +14,25 @@ from spectragate.devices.head import Head
 from spectragate.errors import InputError
 from spectragate.files import decode_document, encode_document, replacing
 from spectragate.imaging.flatfield import FlatField
+from spectragate.imaging.regions import Region
 from spectragate.spectra.lights import Lights
 from spectragate.station.config import Config
+from spectragate.station.failed_leds import LedSignals
 from spectragate.station.folder import Folder
 
 VERSION = 1
+
+
+class Baseline(msgspec.Struct, frozen=True):
+    """What each standardization is held to."""
+
+    plate: dict[str, float]  # by channel; see `read_plate`
+    leds: LedSignals
+
+
+class Witness(msgspec.Struct, frozen=True):
+    region: Region
+    responses: dict[str, float]  # by channel, while the tile was clean
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -27,6 +41,9 @@ class Record(msgspec.Struct, frozen=True):
     lights: Lights
     exposures_us: tuple[int, ...]
     depends_on: dict[str, str]
+    leds: LedSignals
+    first: Baseline
+    witness: Witness | None
 
 
 @dataclass(frozen=True)

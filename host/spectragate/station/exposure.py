@@ -1,6 +1,8 @@
 """Finding the exposures at which the white plate fills the camera's range."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +10,7 @@ from spectragate.devices.head import Head
 from spectragate.errors import InputError, some
 from spectragate.imaging.levels import frame_level
 from spectragate.imaging.pixels import PixelFormat
+from spectragate.imaging.regions import Region
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.lights import Lights
 from spectragate.station.config import ExposureSettings
@@ -18,17 +21,57 @@ _CLIPPING = 0.97  # of full scale
 _DIMMEST = 0.02  # of full scale, above the ambient light
 
 
+class Exposures(NamedTuple):
+    """For each light. Levels are shares of full scale."""
+
+    times_us: tuple[int, ...]
+    levels: Floats
+    own_levels: Floats  # less the dark and the ambient light
+
+
+def dark_level(head: Head) -> float:
+    head.load_dark()
+    with head.shoot() as shot:
+        return frame_level(shot.pixels[0], PixelFormat.parse(head.camera.info.pixel_format))
+
+
 def find_exposures(
-    head: Head, lights: Lights, settings: ExposureSettings, black: float
+    head: Head,
+    lights: Lights,
+    settings: ExposureSettings,
+    black: float,
+    regions: Sequence[Region] = (),
 ) -> tuple[int, ...]:
-    """An exposure for each light. `black` is the level of a dark frame, of full scale."""
+    """As `search_exposures`, but it refuses a light that no exposure suits."""
+    found, names = search_exposures(head, lights, settings, black, regions), np.array(lights.names)
+    if clipping := names[found.levels > _CLIPPING].tolist():
+        raise InputError(
+            f"the white clips under {some(clipping)} even at {min(found.times_us)} us; close the "
+            "lens's aperture or lower `camera.gain`"
+        )
+    if dim := names[found.own_levels < _DIMMEST].tolist():
+        raise InputError(
+            f"the camera sees next to nothing under {some(dim)}; check that the white plate is in "
+            "view, those LEDs light, and the aperture is open"
+        )
+    return found.times_us
+
+
+def search_exposures(
+    head: Head,
+    lights: Lights,
+    settings: ExposureSettings,
+    black: float,
+    regions: Sequence[Region] = (),
+) -> Exposures:
+    """The best for these regions, or the whole frame. `black` is the `dark_level`."""
     pixel_format = PixelFormat.parse(head.camera.info.pixel_format)
     exposures_us = _allowed(head, settings, np.full(len(lights.names), _FIRST_TRY_US))
     for _ in range(_MOST_TRIES):
         tried_us = exposures_us
         head.load(lights, tried_us.tolist())
         with head.shoot() as shot:
-            ambient, *lit = (frame_level(pixels, pixel_format) for pixels in shot.pixels)
+            ambient, *lit = (frame_level(frame, pixel_format, regions) for frame in shot.pixels)
         levels = np.array(lit)
         # The ambient frame is as long as the longest, so the lights' levels cover it too.
         stretch = (settings.white_level - black) / np.maximum(levels - black, 1e-3)
@@ -36,19 +79,8 @@ def find_exposures(
         exposures_us = _allowed(head, settings, tried_us * stretch)
         if np.allclose(exposures_us, tried_us, rtol=0.08):
             break
-    names = np.array(lights.names)
-    if (levels > _CLIPPING).any():
-        raise InputError(
-            f"the plate clips under {some(names[levels > _CLIPPING].tolist())} even at "
-            f"{tried_us.min()} us; close the lens's aperture or lower `camera.gain_db`"
-        )
     own = levels - black - (ambient - black) * tried_us / tried_us.max()
-    if (own < _DIMMEST).any():
-        raise InputError(
-            f"the camera sees next to nothing under {some(names[own < _DIMMEST].tolist())}; check "
-            "that the white plate is in view, those LEDs light, and the aperture is open"
-        )
-    return tuple(tried_us.tolist())
+    return Exposures(tuple(tried_us.tolist()), levels, own)
 
 
 def _allowed(

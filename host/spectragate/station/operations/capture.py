@@ -6,54 +6,91 @@ import msgspec
 import numpy as np
 
 from spectragate.devices.hardware import CHART
-from spectragate.errors import InputError, some
+from spectragate.errors import InputError
+from spectragate.imaging.chart.finding import FoundChart, find_chart
+from spectragate.imaging.chart.overlay import draw_regions
 from spectragate.imaging.photometer import Photometer
 from spectragate.imaging.regions import Region
-from spectragate.spectra.lights import Setup
+from spectragate.spectra.grid import Floats
 from spectragate.spectra.tables import Responses
+from spectragate.station.calibration import Calibration
+from spectragate.station.drift import Drift
 from spectragate.station.operations.operation import Progress
-from spectragate.station.operations.standardize import UnderLights
+from spectragate.station.operations.under_lights import UnderLights, cycles_of, refuse_unread
+from spectragate.station.pictures import cell_px_for, ratio_picture
+from spectragate.station.portable import PortableResponses, PortableSpectra
 from spectragate.station.station import Station
+
+_MOST_CELLS = 700
+_MOVED = 0.03  # of the white, between a patch's readings, beyond their noise
 
 
 class Captured(msgspec.Struct, frozen=True):
-    """A table of responses that can travel as JSON."""
-
-    names: tuple[str, ...]
-    channels: tuple[str, ...]
-    values: list[list[float]]
-    white: list[float]
-    setup: Setup
+    table: PortableResponses
+    chart: FoundChart  # of no rows and columns where the regions were given
+    overlay: bytes  # a PNG
 
     def responses(self) -> Responses:
-        values, white = np.array(self.values), np.array(self.white)
-        return Responses(self.names, self.channels, values, white, self.setup, "the capture")
+        return self.table.responses()
 
 
 class Capture(UnderLights[Captured], frozen=True):
-    """Read the chart in view at these regions, as the mean of some cycles."""
+    """Read the chart in view, as the mean of some cycles: at `regions`, or found by `reference`."""
 
     command = "capture"
 
-    regions: tuple[Region, ...]
+    regions: tuple[Region, ...] = ()
+    reference: PortableSpectra | None = None
+    shape: tuple[int, int] | None = None
+    corners: tuple[tuple[float, float], ...] | None = None
     cycles: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 4
 
     def perform(self, station: Station, progress: Progress) -> Captured:
+        if bool(self.regions) == bool(self.reference):
+            raise InputError("give either --chart, for the patches to be found, or --regions")
         calibration = station.calibration(self.lights_on(station))
-        record = calibration.record
-        photometer = Photometer(calibration.flat, self.regions, station.config.white.tile_region)
-        names = tuple(region.name for region in self.regions)
-        total = np.zeros((len(names), len(photometer.channels)))
-        station.head.load(record.lights, record.exposures_us)
-        with station.hardware.presenting(CHART):
-            for taken in range(self.cycles):
-                with station.head.shoot() as shot:
-                    readout = photometer.read(**shot.lit)
-                if not readout.valid.all():
-                    faults = zip(names, readout.flags, strict=True)
-                    bad = (f"{name}: {' '.join(flags)}" for name, flags in faults if flags)
-                    raise InputError(f"some regions cannot be read: {some(bad)}")
-                total += readout.responses
-                progress((taken + 1) / self.cycles)
-        values, white = (total / self.cycles).tolist(), photometer.white_signal.tolist()
-        return Captured(names, photometer.channels, values, white, station.setup(record.lights))
+        flat = calibration.flat
+        cell_px = cell_px_for(flat.size, _MOST_CELLS, flat.block)
+        (picture,) = (
+            ratio_picture(flat, frames, cell_px)
+            for frames in cycles_of(station, calibration, CHART, 1)
+        )
+        chart = FoundChart(self.regions, 0, 0, ())
+        if self.reference is not None:
+            lit = picture[..., picture.any(axis=(0, 1))]
+            chart = find_chart(lit, self.reference.spectra(), self.shape, self.corners, cell_px)
+        table = self._read(station, calibration, chart.regions, progress)
+        shown = _in_colour(picture, flat.brightest)
+        return Captured(
+            table, chart, draw_regions(shown, chart.regions, chart.disagreeing, cell_px)
+        )
+
+    def _read(
+        self,
+        station: Station,
+        calibration: Calibration,
+        regions: tuple[Region, ...],
+        progress: Progress,
+    ) -> PortableResponses:
+        photometer = Photometer(calibration.flat, regions, station.config.white.tile_region)
+        drift, readings = Drift(station.config, calibration), []
+        for frames in cycles_of(station, calibration, CHART, self.cycles, progress):
+            readout = photometer.read(**frames)
+            drift.check(readout, frames).refuse_faults()
+            refuse_unread(regions, readout)
+            readings.append(readout.responses)
+            if (np.abs(readings[-1] - readings[0]) > _MOVED + 10 * readout.noise).any():
+                raise InputError("the chart moved while it was read; stop the belt")
+        return PortableResponses(
+            tuple(region.name for region in regions),
+            photometer.channels,
+            np.mean(readings, axis=0).tolist(),
+            photometer.white_signal.tolist(),
+            station.setup(calibration.record.lights),
+        )
+
+
+def _in_colour(ratios: Floats, white: Floats) -> Floats:
+    """As if all lights, (lights, colours), were on at once."""
+    by_light = ratios.reshape(*ratios.shape[:2], *white.shape)
+    return np.asarray((by_light * white).sum(axis=2) / white.sum(axis=0).clip(1e-6))

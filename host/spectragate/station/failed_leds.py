@@ -1,0 +1,104 @@
+"""Naming a failed LED: from the tile while parts run, or by lighting each LED alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spectragate.devices.head import Head, Shot
+from spectragate.imaging.moments import moments
+from spectragate.imaging.pixels import PixelFormat
+from spectragate.imaging.regions import Region, boxes_of
+from spectragate.spectra.grid import Floats
+from spectragate.spectra.lights import Lights, channel_names, split_channel
+
+# By channel, then by LED: what it gives there at its duty in that light, as a share of full scale.
+LedSignals = dict[str, dict[str, float]]
+
+_NOTICEABLE = 0.03  # of a channel's light
+_DEAD, _SUSPECT, _IMPOSSIBLE = 0.6, 0.2, 1.4  # shares of an LED's own light that it has lost
+_UNEXPLAINED = 0.35  # of the change that warming does not account for
+_FEWEST_FOR_WARMING = 5  # channels
+
+UNSEEN = 0.0005  # of full scale
+_VISIBLE_DUTY = 0.05
+_COMPARABLE = 0.005  # of full scale
+_FADED = 0.8  # amber loses 13% when 14 K warmer
+
+
+class FailedLeds:
+    """An LED that fails takes its own share out of each channel, and no other LED has those."""
+
+    def __init__(self, signals: LedSignals, channels: Sequence[str]) -> None:
+        self._leds = sorted({led for channel in channels for led in signals[channel]})
+        table = np.array([[signals[c].get(led, 0) for led in self._leds] for c in channels]).clip(0)
+        self._shares = table / (table.sum(axis=1, keepdims=True) + 1e-12)
+        ordinary = [np.ones(len(channels))]
+        red = np.array([split_channel(channel)[1] == "R" for channel in channels])
+        if len(channels) >= _FEWEST_FOR_WARMING and red.any():
+            # Warmth takes most from red LEDs, and dust most from blue ones.
+            ordinary.append(self._shares @ (table[red].sum(axis=0) / (table.sum(axis=0) + 1e-12)))
+        basis = np.column_stack(ordinary)
+        self._beyond_ordinary = np.eye(len(channels)) - basis @ np.linalg.pinv(basis)
+        self._patterns = self._beyond_ordinary @ self._shares
+
+    def suspects(self, gain: Floats, drifted: bool) -> list[str]:
+        """Those whose loss explains these gains. Once `drifted`, a partial loss is named too."""
+        if gain.max() <= _DEAD / 10 or np.ptp(gain) < _NOTICEABLE * gain.max():
+            return []
+        loss = 1 - gain / gain.max()
+        if alone := np.flatnonzero((self._shares[loss > _DEAD] > 0.99).any(axis=0)).tolist():
+            return [self._leds[led] for led in alone]
+        odd = self._beyond_ordinary @ loss
+        lost = odd @ self._patterns / ((self._patterns**2).sum(axis=0) + 1e-12)
+        rest = np.linalg.norm(odd[:, None] - self._patterns * lost, axis=0)
+        fits = (lost > (_SUSPECT if drifted else _DEAD)) & (lost < _IMPOSSIBLE)
+        fits &= lost * self._shares.max(axis=0) > _NOTICEABLE
+        fits &= rest < _UNEXPLAINED * np.linalg.norm(odd)
+        ranked = [led for led in np.argsort(rest) if fits[led]]
+        return [self._leds[led] for led in ranked if rest[led] <= 2 * rest[ranked[0]]]
+
+
+def region_signals(head: Head, shot: Shot, region: Region) -> Floats:
+    """(lights, colours) above the ambient frame, as shares of full scale. Exposures are equal."""
+    pixel_format = PixelFormat.parse(head.camera.info.pixel_format)
+    boxes = boxes_of([region], pixel_format.size(shot.pixels[0]))
+    means = moments(pixel_format, shot.pixels, np.array([boxes] * len(shot.pixels)), np.inf).mean
+    return np.asarray((means[1:, 0] - means[0, 0]) / pixel_format.full_scale)
+
+
+def read_led_signals(
+    head: Head, lights: Lights, exposures_us: Sequence[int], region: Region, whole: Floats
+) -> LedSignals:
+    """Take each mixture apart. `whole`, (lights, colours), serves for a light of one LED."""
+    colours, signals = PixelFormat.parse(head.camera.info.pixel_format).colours, {}
+    for (light, mixture), time_us, own in zip(
+        lights.mixtures().items(), exposures_us, whole, strict=True
+    ):
+        leds, parts = tuple(mixture), own[None]
+        if len(leds) > 1:
+            head.load(Lights.of(leds, leds, np.diag(list(mixture.values()))), [time_us] * len(leds))
+            with head.shoot() as shot:
+                parts = region_signals(head, shot, region)
+        for channel, column in zip(channel_names([light], colours), parts.T.tolist(), strict=True):
+            signals[channel] = dict(zip(leds, column, strict=True))
+    return signals
+
+
+def faded_leds(lights: Lights, now: LedSignals, then: LedSignals | None) -> list[str]:
+    """Those that give a mixture nothing, or much less of its light than they once did."""
+    faded = []
+    for light, mixture in lights.mixtures().items():
+        totals = _totals(now, light, list(mixture))
+        failing = (totals < UNSEEN) & (np.array(list(mixture.values())) >= _VISIBLE_DUTY)
+        if then is not None:
+            before = _totals(then, light, list(mixture))
+            kept = totals / before.clip(1e-9)
+            if (clear := before > _COMPARABLE).any():
+                failing |= clear & (kept < _FADED * np.median(kept[clear]))
+        faded += np.array(list(mixture))[failing].tolist()
+    return list(dict.fromkeys(faded))
+
+
+def _totals(signals: LedSignals, light: str, leds: list[str]) -> Floats:
+    rows = [row for channel, row in signals.items() if split_channel(channel)[0] == light]
+    return np.array([sum(row[led] for row in rows) for led in leds])
