@@ -183,7 +183,7 @@ def _charts(study: Study) -> Section:
     def draw(across: int, up: int, axes: Axes) -> None:
         for role, chart in zip(roles, study.charts, strict=True):
             points = to_lab(chart.reflectance, "D65", 2)[:, [across, up]]
-            (dots,) = axes.plot(*points[:: len(points) // 500 + 1].T, ".", markersize=2, label=role)
+            (dots,) = axes.plot(*points[:: len(points) // 500 + 1].T, ".", label=role)
             if chart.summary.gamut_volume:
                 outline = points[ConvexHull(points).vertices]
                 axes.fill(*outline.T, edgecolor=dots.get_color(), fill=False)

@@ -53,6 +53,13 @@ def test_instruments_that_differ_only_by_noise_get_no_correction(noise):
     assert "support no correction" in verdict(correction)
 
 
+def test_errors_that_vary_at_random_from_sample_to_sample_get_no_correction():
+    gains = np.random.default_rng(0).normal(1, 0.02, (12, 1))
+    assert (
+        fit_correction(replace(CHART, reflectance=gains * CHART.reflectance), CHART).strength == 0
+    )
+
+
 def test_a_published_method_that_overfits_says_so():
     correction = fit_correction(noisy(CHART, 0.002), CHART, "exhaustive")
     assert correction.after.mean > correction.before.mean

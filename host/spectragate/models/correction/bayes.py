@@ -1,8 +1,8 @@
 """The default correction: a Gaussian-process regression on the instruments' difference.
 
 All bands are fitted together, so twelve samples give 372 values. The strength of each effect and
-each noise is the one under which those values are most likely (Rasmussen and Williams, 2006,
-chapter 5). An effect that the samples do not show shrinks to nothing.
+each noise is the one under which those values are most likely, found by a fixed-point
+iteration. An effect that the samples do not show shrinks to nothing.
 """
 
 import numpy as np

@@ -108,17 +108,20 @@ def cross_validate(
     for done, out in enumerate(samples.held_out, 1):
         held_out[out] = correct(fit(s[~out], r[~out]), s[out])
         progress(done / len(samples.held_out))
-    if fit is not bayesian:
-        return held_out, 1.0
-    gains = [errors(s, r) - errors(held_out, r) for errors in (colour_errors, spectral_errors)]
-    strength = min(map(_support, gains))
+    strength = _support(s, held_out, r) if fit is bayesian else 1.0
     return s + strength * (held_out - s), strength
 
 
-def _support(gains: Floats) -> float:
-    """0 where there is no gain, rising to 1 where the mean gain reaches its standard error."""
+def _support(measured: Floats, held_out: Floats, reference: Floats) -> float:
+    """0 with no gain in colour or spectrum, and 1 once the spectral gain is its standard error.
+
+    Colour errors scatter too widely between a dozen samples to weigh the evidence by.
+    """
+    if colour_errors(held_out, reference).mean() >= colour_errors(measured, reference).mean():
+        return 0.0
+    gains = spectral_errors(measured, reference) - spectral_errors(held_out, reference)
     standard_error = gains.std(ddof=1) / np.sqrt(len(gains))
-    return float(np.clip(gains.mean() / (standard_error or 1), 0, 1))
+    return float(np.clip(gains.mean() / max(standard_error, np.finfo(float).eps), 0, 1))
 
 
 def _rows(array: Floats) -> Rows:

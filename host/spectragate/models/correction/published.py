@@ -17,7 +17,7 @@ Indices = NDArray[np.intp]
 
 
 def r_model(measured: Floats, reference: Floats) -> Floats:
-    """Chung, Xin and Sin: each band from itself, its two neighbours and an offset."""
+    """Chung et al.: each band from itself, its two neighbours and an offset."""
     neighbours = [np.arange(max(band - 1, 0), min(band + 2, BANDS)) for band in range(BANDS)]
     return _Regression(measured, reference).coefficients(neighbours)
 
