@@ -7,19 +7,24 @@ from typing import Annotated
 import typer
 
 from spectragate.cli import (
+    commission,
     convert,
     correction,
     demo,
+    doctor,
     firmware,
     installing,
     jobs,
     lights,
     line,
+    materials,
+    measure,
     model,
     operations,
     station,
     study,
     tables,
+    verify,
 )
 from spectragate.cli.output import console, messages
 from spectragate.errors import SpectragateError
@@ -28,8 +33,14 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(demo.demo)
 app.command()(station.init)
 app.command()(station.run)
+app.command()(doctor.doctor)
+app.command()(operations.snapshot)
+app.command()(commission.commission)
 app.command()(operations.standardize)
 app.command()(operations.capture)
+app.command()(measure.measure)
+app.add_typer(materials.app, name="material")
+app.command()(verify.verify)
 app.add_typer(jobs.app, name="job")
 app.add_typer(line.lot, name="lot")
 app.command()(line.teach)

@@ -1,12 +1,30 @@
-"""Standardizing a station and capturing a chart, whether or not its daemon runs."""
+"""Looking through a station's camera, standardizing it, and capturing a chart."""
 
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
-from spectragate.cli.output import JsonOption, OutputOption, console, print_json, print_table
+from spectragate.cli.chart_options import (
+    CHART_HELP,
+    CornersOption,
+    GridOption,
+    VouchOption,
+    parse_corners,
+    parse_grid,
+)
+from spectragate.cli.destination import check_output
+from spectragate.cli.output import (
+    JsonOption,
+    OutputOption,
+    console,
+    messages,
+    print_json,
+    print_table,
+)
 from spectragate.cli.station import StationArgument
+from spectragate.errors import some
 
 EachLedOption = Annotated[bool, typer.Option("--each-led", help="Use each LED alone as a light.")]
 LightsOption = Annotated[
@@ -14,10 +32,42 @@ LightsOption = Annotated[
 ]
 
 
+def snapshot(
+    directory: StationArgument,
+    output: OutputOption = Path("snapshot.png"),
+    job: Annotated[str | None, typer.Option(help="Draw this job's regions.")] = None,
+    show: Annotated[
+        str | None, typer.Option(help="In a simulator: @plate, @chart, @belt or a sample's name.")
+    ] = None,
+    json: JsonOption = False,
+) -> None:
+    """Save a picture with the regions and the tile on it; report focus, clipping and evenness."""
+    from spectragate.cli.reach import perform
+    from spectragate.files import write_file
+    from spectragate.station.operations.snapshot import Snapshot
+
+    check_output(output, [".png"])
+    seen = perform(directory, Snapshot(job, show))
+    write_file(output, seen.picture)
+    if json:
+        print_json(msgspec.structs.asdict(seen) | {"picture": str(output)})
+        return
+    focus = f"edges are {seen.edge_px} pixels wide" if seen.edge_px else "no edge is in view"
+    clipped = ", ".join(f"{share:.1%} of {name}" for name, share in seen.clipped.items() if share)
+    console.print(f"Wrote {output}")
+    console.print(f"focus     {focus}; focus on the chart for the least, which is 2")
+    console.print(f"level     {seen.level:.0%} of full scale")
+    console.print(f"clipping  {clipped or 'none'}")
+    console.print(f"evenness  the dimmest part has {seen.evenness:.0%} of the brightest's light")
+    if seen.outside:
+        messages.print(f"warning: {some(seen.outside)} reaches outside the frame")
+
+
 def standardize(
     directory: StationArgument,
     each_led: EachLedOption = False,
     lights: LightsOption = None,
+    vouch: VouchOption = False,
     json: JsonOption = False,
 ) -> None:
     """Set the exposures and take the dark and the white. Lay the white plate in view first."""
@@ -26,7 +76,7 @@ def standardize(
     from spectragate.station.operations.standardize import Standardize
 
     table = read_lights(lights) if lights else None
-    done = perform(directory, Standardize(lights=table, each_led=each_led))
+    done = perform(directory, Standardize(vouch, lights=table, each_led=each_led))
     if json:
         print_json(done)
         return
@@ -40,19 +90,43 @@ def standardize(
 def capture(
     directory: StationArgument,
     output: OutputOption,
-    regions: Annotated[Path, typer.Option(help="A table of name, x, y, width and height.")],
+    chart: Annotated[Path | None, typer.Option(metavar="REFERENCE", help=CHART_HELP)] = None,
+    grid: GridOption = None,
+    corners: CornersOption = None,
+    regions: Annotated[
+        Path | None, typer.Option(help="In place of --chart: name, x, y, width and height.")
+    ] = None,
     each_led: EachLedOption = False,
     lights: LightsOption = None,
+    json: JsonOption = False,
 ) -> None:
-    """Write the responses of the chart in view, for `train` and `lights design`."""
+    """Find the chart in view, and write its responses and a picture of its patches."""
     from spectragate.cli.reach import perform
+    from spectragate.files import write_file
     from spectragate.imaging.region_table import read_regions
-    from spectragate.spectra.reading import read_lights
-    from spectragate.spectra.writing import write_responses
+    from spectragate.spectra.reading import read_lights, read_spectra
+    from spectragate.spectra.writing import DELIMITERS, write_responses
     from spectragate.station.operations.capture import Capture
+    from spectragate.station.portable import PortableSpectra
 
-    table = read_lights(lights) if lights else None
-    operation = Capture(read_regions(regions), lights=table, each_led=each_led)
-    responses = perform(directory, operation).responses()
-    write_responses(output, responses)
-    console.print(f"Wrote {len(responses.names)} x {len(responses.channels)} responses to {output}")
+    reference = read_spectra(chart) if chart else None
+    check_output(output, DELIMITERS, [reference and reference.source, regions, lights])
+    operation = Capture(
+        read_regions(regions) if regions else (),
+        reference and PortableSpectra.of(reference),
+        parse_grid(grid),
+        parse_corners(corners),
+        lights=read_lights(lights) if lights else None,
+        each_led=each_led,
+    )
+    captured = perform(directory, operation)
+    table, overlay = captured.table, output.with_suffix(".png")
+    write_responses(output, captured.responses())
+    write_file(overlay, captured.overlay)
+    if json:
+        print_json({"responses": str(output), "overlay": str(overlay), "chart": captured.chart})
+    else:
+        console.print(f"Wrote {len(table.names)} x {len(table.channels)} responses to {output}")
+        console.print(f"Check the patches' places in {overlay}")
+    if odd := captured.chart.disagreeing:
+        messages.print(f"warning: {some(odd, 20)} does not look as the reference says")

@@ -3,11 +3,12 @@
 import logging
 import signal
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from spectragate.cli.output import console
+from spectragate.errors import InputError
 
 StationArgument = Annotated[Path, typer.Argument(metavar="DIR", help="The station's folder.")]
 BrokerOption = Annotated[
@@ -20,6 +21,12 @@ def init(
     simulated: Annotated[
         bool, typer.Option("--simulated", help="Use the simulator, and commission it.")
     ] = False,
+    uncommissioned: Annotated[
+        bool, typer.Option("--uncommissioned", help="Simulated, with the lab's files in DIR/lab.")
+    ] = False,
+    camera: Annotated[
+        Literal["colour", "mono"] | None, typer.Option(help="The simulated camera's kind.")
+    ] = None,
     name: Annotated[str, typer.Option(help="The station's name in MQTT topics.")] = "line1",
     broker: BrokerOption = None,
 ) -> None:
@@ -30,16 +37,31 @@ def init(
     folder = Folder(directory)
     tables = {"mqtt": {"broker": broker}} if broker else {}
     if not simulated:
+        if uncommissioned or camera:
+            raise InputError("--uncommissioned and --camera go with --simulated")
         create_station(folder, name, tables)
-        console.print(f"Made {folder.config}. Name the controller's port and the tile in it.")
+        console.print(f"Made {folder.config}. Name the controller's port in it.")
+        console.print(f"Next: spectragate doctor {directory}")
         return
 
     from spectragate.cli.output import progress
     from spectragate.cli.reach import hardware_for
-    from spectragate.simulator.commissioning import commission_simulated, simulated_tables
+    from spectragate.simulator.commissioning import (
+        commission_simulated,
+        simulated_tables,
+        write_lab_files,
+    )
     from spectragate.station.station import open_station
 
-    create_station(folder, name, tables | simulated_tables({}))
+    simulator = {"pixel_format": "Mono12"} if camera == "mono" else {}
+    if uncommissioned:  # its parts are unlike the matte chart, so that a correction has work to do
+        simulator["material"] = "gloss"
+    create_station(folder, name, tables | simulated_tables(simulator))
+    write_lab_files(lab := directory / "lab", simulator)
+    if uncommissioned:
+        console.print(f"Made a simulated station, with the lab's files in {lab}.")
+        console.print(f"Next: spectragate commission {directory} --chart {lab / 'chart.cxf'}")
+        return
     with open_station(folder, hardware_for) as station, progress("commissioning") as show:
         commission_simulated(station, show)
     console.print(f"Made and commissioned a simulated station. Next: spectragate run {directory}")

@@ -29,7 +29,7 @@ Device = Literal["camera", "controller"]
 
 _BUSY_POLL_S = 0.005  # while a cycle is undecided, time alone can decide it
 _LONGEST_CYCLE_S = 60
-_QUIET_S = 0.03  # beyond the readout: how long a frame too many would take to show
+QUIET_S = 0.03  # beyond the readout: how long a frame too many would take to show
 
 
 class LitFrames(TypedDict):
@@ -206,7 +206,7 @@ class Head:
         paced = camera.timing == "software"
         self.controller.load(recipes, camera.readout_us, paced=paced)
         self._settle("frame_lost")
-        self._pairer = Pairer(_QUIET_S + camera.readout_us / 1e6, timed=not paced)
+        self._pairer = Pairer(QUIET_S + camera.readout_us / 1e6, timed=not paced)
 
     def _listen(self, timeout_s: float) -> None:
         """Take in all that has arrived, and only then judge what is overdue."""

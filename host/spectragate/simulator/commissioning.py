@@ -1,23 +1,22 @@
-"""Commissioning a simulated station with the ordinary operations, as an integrator would."""
+"""What a simulated station comes with: its settings, the lab's files, a commissioning."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from spectragate.lighting.design import design_lights
-from spectragate.models.file import encode_model
-from spectragate.models.training import train
+from spectragate.models.correction.picking import pick_samples
 from spectragate.simulator.booth import Booth
-from spectragate.simulator.hardware import SimulatedHardware
+from spectragate.simulator.samples import belt_samples, training_samples
 from spectragate.simulator.settings import SimulatorSettings
-from spectragate.spectra.lights import Lights
-from spectragate.spectra.tables import Responses
-from spectragate.station.operations.capture import Capture
-from spectragate.station.operations.models import ActivateModel
+from spectragate.spectra.writing import write_spectra
+from spectragate.station.commissioning import Commissioning
+from spectragate.station.control import Handle
 from spectragate.station.operations.operation import Progress
-from spectragate.station.operations.standardize import Standardize
-from spectragate.station.operations.teach import TeachBelt
 from spectragate.station.station import Station
+
+_CORRECTION_SAMPLES = 12
+_TILES = 4
 
 
 def simulated_tables(simulator: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -35,21 +34,19 @@ def simulated_tables(simulator: dict[str, Any]) -> dict[str, dict[str, Any]]:
     }
 
 
+def write_lab_files(place: Path, simulator: dict[str, Any]) -> None:
+    """The chart, samples to correct with, and others to verify with, in three labs' formats."""
+    parts = belt_samples(msgspec.convert(simulator, SimulatorSettings))
+    picked = pick_samples(parts, _CORRECTION_SAMPLES)
+    others = [name for name in parts.names if name not in picked]
+    place.mkdir(exist_ok=True)
+    write_spectra(place / "chart.cxf", training_samples())
+    write_spectra(place / "samples.qtx", parts.select(picked))
+    write_spectra(place / "tiles.csv", parts.select(others[:_TILES]))
+
+
 def commission_simulated(station: Station, progress: Progress) -> None:
-    """Read the chart under each LED, design two lights, read it under those, and train."""
-    hardware = station.hardware
-    assert isinstance(hardware, SimulatedHardware)
-    regions = tuple(hardware.chart.regions(hardware.booth.size))
-
-    def survey(lights: Lights | None) -> Responses:
-        Standardize(lights=lights, each_led=lights is None).perform(station, progress)
-        capture = Capture(regions, lights=lights, each_led=lights is None)
-        return capture.perform(station, progress).responses()
-
-    each_led = survey(None)
-    budget = station.head.controller.info.duty_budget
-    longest_us = station.config.exposure.longest_us
-    design = design_lights(each_led, hardware.chart.reference, 2, budget, longest_us, progress)
-    model = train(survey(design.lights), hardware.chart.reference)
-    ActivateModel(encode_model(model)).perform(station, progress)
-    TeachBelt().perform(station, progress)
+    """As `commission` does it, with the simulator laying things in view."""
+    work = Commissioning(Handle(station.folder, station), training_samples())
+    while step := work.next_step():
+        step.do(progress)

@@ -26,7 +26,7 @@ _HINTS = {
     "white": {
         "plate": '"white plate"  # its name or serial number; a model holds for one plate',
         "tile": "{ x = 0, y = 0, width = 64, height = 64 }  # a white tile in every frame",
-        "witness": "{ x = 900, y = 0, width = 64, height = 64 }  # tells a dirty tile from dim LEDs",
+        "witness": "{ x = 900, y = 0, width = 64, height = 64 }  # tells dirt from dim LEDs",
     },
     "exposure": {"mains_hz": "50  # where flickering room light reaches the part"},
     "mqtt": {

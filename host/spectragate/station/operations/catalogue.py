@@ -4,6 +4,9 @@ from typing import Any
 
 from spectragate.errors import InputError, some
 from spectragate.station.operations.capture import Capture
+from spectragate.station.operations.doctor import DutyBudget, Examine, PulseOutput, WatchInputs
+from spectragate.station.operations.materials import AddMaterial, ListMaterials, RemoveMaterial
+from spectragate.station.operations.measure import Measure, Verify
 from spectragate.station.operations.models import ActivateModel, ExportModel
 from spectragate.station.operations.operation import Operation
 from spectragate.station.operations.running import (
@@ -16,6 +19,7 @@ from spectragate.station.operations.running import (
     StartLot,
     Trigger,
 )
+from spectragate.station.operations.snapshot import Snapshot
 from spectragate.station.operations.standardize import Standardize
 from spectragate.station.operations.teach import Teach, TeachBelt
 from spectragate.station.operations.travel import MeasureTravel
@@ -26,6 +30,16 @@ OPERATIONS: tuple[type[Operation[Any]], ...] = (
     Capture,
     ExportModel,
     Standardize,
+    AddMaterial,
+    DutyBudget,
+    Examine,
+    ListMaterials,
+    Measure,
+    PulseOutput,
+    RemoveMaterial,
+    Snapshot,
+    Verify,
+    WatchInputs,
     EndLot,
     MeasureTravel,
     NamePart,

@@ -2,6 +2,7 @@
 
 from spectragate.files import write_file
 from spectragate.models.file import decode_model, encode_model
+from spectragate.station.materials import refit_materials
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.station import Station
 
@@ -17,7 +18,8 @@ class ActivateModel(Operation[str], frozen=True):
         model = decode_model(self.content, "the model")
         station.connect()
         station.calibration(station.lights_of(model))
-        write_file(station.folder.model(model.id), self.content)
+        model = refit_materials(station.folder, model).model
+        write_file(station.folder.model(model.id), encode_model(model))
         station.select(model=model.id)
         station.reporter.event("info", "model_activated", f"model {model.id} is active")
         return model.id

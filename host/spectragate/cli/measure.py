@@ -1,0 +1,126 @@
+"""`measure`: named samples on a station, or saved raw frames."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spectragate.cli.destination import check_output
+from spectragate.cli.output import JsonOption, print_json, print_table, progress
+from spectragate.cli.prompts import Operator, YesOption
+from spectragate.errors import InputError, SpectragateError, some
+
+if TYPE_CHECKING:
+    from spectragate.station.readings import SampleReading
+
+MaterialOption = Annotated[
+    str | None, typer.Option(help="What they are made of. Its correction is applied, once added.")
+]
+RegionOption = Annotated[str | None, typer.Option(help="The job's region; by default its first.")]
+
+
+def measure(
+    directory: Annotated[
+        Path, typer.Argument(metavar="DIR", help="The station's folder; with --white, or a model.")
+    ],
+    names: Annotated[list[str] | None, typer.Argument(help="The samples' names.")] = None,
+    names_from: Annotated[
+        Path | None, typer.Option(metavar="SPECTRA", help="Measure the samples of the lab's file.")
+    ] = None,
+    material: MaterialOption = None,
+    region: RegionOption = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write spectra.")] = None,
+    save_frames: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Keep each sample's raw frames here.")
+    ] = None,
+    frames: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FOLDER", help="Measure saved frames, with no hardware. Repeatable."),
+    ] = None,
+    white: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="The plate's frames, for --frames.")
+    ] = None,
+    pixel_format: Annotated[str | None, typer.Option(help="For --white: BayerRG12, say.")] = None,
+    regions: Annotated[
+        Path | None, typer.Option(help="For --frames: a table of name, x, y, width and height.")
+    ] = None,
+    yes: YesOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Measure named samples and keep their raw responses, or measure saved raw frames."""
+    from spectragate.cli.saved_frames import read_saved
+    from spectragate.spectra.reading import read_spectra
+    from spectragate.spectra.writing import SPECTRA_SUFFIXES, write_spectra
+    from spectragate.station.readings import spectra_of
+
+    lab = read_spectra(names_from) if names_from else None
+    names = list(
+        dict.fromkeys([*(name.strip() for name in names or ()), *(lab.names if lab else ())])
+    )
+    if bool(names) == bool(frames):
+        raise InputError("give either samples' names, or --frames")
+    if any((region, save_frames) if frames else (white, pixel_format, regions)):
+        raise InputError(
+            "--white, --pixel-format and --regions go with --frames; --region and --save-frames "
+            "go with samples' names"
+        )
+    if output:
+        check_output(output, SPECTRA_SUFFIXES, [lab and lab.source, regions])
+    if frames:
+        source = read_saved(directory, frames, material, white, pixel_format, regions)
+    else:
+        source = _read_samples(directory, names, material, region, save_frames, yes)
+    readings: list[SampleReading] = []
+    try:
+        for reading in source:
+            readings.append(reading)
+    finally:  # what was read before an error or Ctrl-C is not lost
+        if readings:
+            (print_json if json else print_readings)(readings)
+            if output:
+                write_spectra(output, spectra_of(readings))
+    if invalid := [reading.name for reading in readings if reading.reflectance is None]:
+        raise SpectragateError(f"{some(invalid)} cannot be measured; the flags say why")
+
+
+def print_readings(readings: list["SampleReading"]) -> None:
+    def cells(reading: "SampleReading") -> list[str]:
+        figures = (reading.L, reading.a, reading.b, reading.uncertainty)
+        shown = ("-" if figure is None else f"{figure:z.2f}" for figure in figures)
+        return [reading.name, *shown, reading.material or "-", " ".join(reading.flags)]
+
+    print_table(
+        ["sample", "L*", "a*", "b*", "bound", "corrected for", "flags"], map(cells, readings)
+    )
+
+
+def _read_samples(
+    directory: Path,
+    names: list[str],
+    material: str | None,
+    region: str | None,
+    save_frames: Path | None,
+    yes: bool,
+) -> Iterator["SampleReading"]:
+    from spectragate.cli.reach import hardware_for
+    from spectragate.files import write_file
+    from spectragate.station.control import reach
+    from spectragate.station.folder import Folder
+    from spectragate.station.operations.measure import Measure, Measured
+    from spectragate.station.saved_frames import file_stem
+
+    def read(name: str) -> Measured:
+        with progress(name) as show:
+            return station.perform(Measure(name, material, region, with_frames=keep), show)
+
+    operator, keep = Operator(directory, yes, len(names)), save_frames is not None
+    with reach(Folder(directory), hardware_for) as station:
+        for name in names:
+            measured = operator.after(f"lay {name!r} in view", partial(read, name))
+            yield measured.reading
+            if save_frames:
+                (place := save_frames / file_stem(name)).mkdir(parents=True, exist_ok=True)
+                for file, content in measured.files.items():
+                    write_file(place / Path(file).name, content)

@@ -1,0 +1,123 @@
+"""One cycle's raw frames as a folder of TIFF or PNG files, and measuring them with no hardware."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+import cv2
+import msgspec
+import numpy as np
+
+from spectragate.devices.head import LitFrames
+from spectragate.errors import InputError, some
+from spectragate.files import decode_document, encode_document
+from spectragate.imaging.flatfield import FlatField, WhiteAccumulator
+from spectragate.imaging.meter import Meter, lights_of
+from spectragate.imaging.pixels import PixelFormat, Pixels
+from spectragate.models.model import Model
+from spectragate.station.drift import Drift
+from spectragate.station.readings import SampleReading
+
+VERSION = 1
+AMBIENT = "ambient"
+TIMING = "exposures.json"
+LARGEST_BYTES = 512 << 20
+_SUFFIXES = (".tif", ".tiff", ".png")
+
+
+class _Timing(msgspec.Struct, frozen=True):
+    exposures_us: dict[str, float]
+    ambient_us: float
+
+
+def encode_frames(flat: FlatField, frames: LitFrames) -> dict[str, bytes]:
+    """The files of such a folder, by name."""
+    named = zip((AMBIENT, *flat.lights), (frames["ambient"], *frames["frames"]), strict=True)
+    times_us = dict(zip(flat.lights, frames["exposures_us"], strict=True))
+    return {
+        f"{file_stem(light)}.png": cv2.imencode(".png", flat.pixel_format.unpack(f))[1].tobytes()
+        for light, f in named
+    } | {TIMING: encode_document("exposures", VERSION, _Timing(times_us, frames["ambient_us"]))}
+
+
+def file_stem(name: str) -> str:
+    """A light's or a sample's name, unable to lead out of a folder."""
+    return quote(name, safe=" +,()").replace(".", "%2E", name.startswith("."))
+
+
+def flat_field_of(white: Path, model: Model, pixel_format: PixelFormat) -> FlatField:
+    """From a folder with the white plate's frames. Its ambient frame is the dark too."""
+    lights = lights_of(model)
+    plate = WhiteAccumulator(pixel_format, lights)
+    frames = read_frames(white, lights, pixel_format, [1.0] * len(lights))
+    if len({*frames["exposures_us"], frames["ambient_us"]}) > 1:
+        # Telling the black level from the room's light takes two unlit frames.
+        plate.add_dark(_read_frame(white, "dark", pixel_format))
+    plate.add(**frames)
+    return plate.finish()
+
+
+def measure_frames(
+    folder: Path, meter: Meter, material: str | None, drift: Drift | None
+) -> list[SampleReading]:
+    """A reading for each region, under the folder's name."""
+    flat, regions = meter.photometer.flat, meter.photometer.regions
+    frames = read_frames(folder, flat.lights, flat.pixel_format, flat.exposures_us)
+    if flat.timed:
+        reading = meter.measure(**frames)
+    elif (folder / TIMING).exists():
+        raise InputError(f"{folder} states its exposures in {TIMING}, and so must the white's")
+    else:
+        reading = meter.measure(frames["frames"], frames["ambient"])
+    if drift is not None:
+        reading = drift.check(reading.readout, frames).applied_to(reading)
+    name = folder.resolve().name
+    names = [f"{name}/{region.name}" for region in regions] if len(regions) > 1 else [name]
+    rows = zip(names, reading.reflectance, reading.uncertainty, reading.flags, strict=True)
+    return [SampleReading.of(row, meter.model, material, *values) for row, *values in rows]
+
+
+def read_frames(
+    folder: Path, lights: Sequence[str], pixel_format: PixelFormat, usual_us: Sequence[float]
+) -> LitFrames:
+    """Where the folder states no exposures they are `usual_us`, and the ambient's the longest."""
+    timing = _Timing(dict(zip(lights, usual_us, strict=True)), max(usual_us))
+    ambient, *frames = (_read_frame(folder, name, pixel_format) for name in (AMBIENT, *lights))
+    if (path := folder / TIMING).exists():
+        timing = decode_document("exposures", VERSION, _Timing, path.read_bytes(), path)
+    if untimed := [light for light in lights if light not in timing.exposures_us]:
+        raise InputError(f"{path} has no exposure for {some(untimed)}")
+    times_us = tuple(timing.exposures_us[light] for light in lights)
+    return LitFrames(
+        frames=frames, exposures_us=times_us, ambient=ambient, ambient_us=timing.ambient_us
+    )
+
+
+def _read_frame(folder: Path, name: str, pixel_format: PixelFormat) -> Pixels:
+    wanted = {
+        f"{stem}{suffix}".casefold() for stem in (name, file_stem(name)) for suffix in _SUFFIXES
+    }
+    paths = [path for path in folder.iterdir() if path.name.casefold() in wanted]
+    if len(paths) != 1:
+        raise InputError(f"{folder} must hold one {name}.tif or {name}.png, and has {len(paths)}")
+    if not 0 < (path := paths[0]).stat().st_size <= LARGEST_BYTES:
+        raise InputError(f"{path} is empty, or larger than {LARGEST_BYTES >> 20} MB")
+    try:
+        codes = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        codes = None
+    if codes is None:
+        raise InputError(f"{path} is not a TIFF or PNG picture, or is damaged")
+    depth = np.dtype(np.uint8 if pixel_format.bits == 8 else np.uint16)
+    if codes.ndim != 2 or codes.dtype != depth:
+        raise InputError(
+            f"{path} is not a raw {pixel_format.name} frame; save it as one channel of "
+            f"{8 * depth.itemsize} bits, not demosaiced"
+        )
+    # Some programs fill a 16-bit file from the top. Noise never leaves all the low bits at zero.
+    spare = 8 * depth.itemsize - pixel_format.bits
+    if not np.any(codes & (1 << spare) - 1):
+        codes = codes >> spare
+    if codes.max() > pixel_format.full_scale:
+        raise InputError(f"{path} holds codes up to {codes.max()}, so is not {pixel_format.name}")
+    return pixel_format.pack(codes)
