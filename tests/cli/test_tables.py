@@ -53,6 +53,7 @@ def test_predict_writes_uncertainty_and_flags_and_warns_of_them(cli, tmp_path):
     usual, strange, *_ = csv.DictReader((tmp_path / "found.csv").read_text().splitlines())
     assert (usual["flags"], strange["flags"]) == ("", "unfamiliar")
     assert 0 < float(usual["uncertainty"]) < float(strange["uncertainty"])
+    assert cli("compare", "found.csv", "parts_lab.csv", "--json").json["samples"] == 30
 
 
 def test_train_mixes_a_table_of_single_leds_into_the_given_lights(cli):

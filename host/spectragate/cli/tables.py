@@ -61,13 +61,16 @@ def predict(
     """Reconstruct spectra, each with a 90% bound on its CIEDE2000 error."""
     from spectragate.models.file import load_model
     from spectragate.spectra.reading import read_responses
+    from spectragate.spectra.scale import BRIGHTEST, LOWEST
     from spectragate.spectra.tables import Spectra
     from spectragate.spectra.writing import write_spectra
 
     loaded, table = load_model(model), read_responses(responses)
     _keep_inputs(output, model, table.source)
     prediction = loaded.predict(table, material)
-    spectra = Spectra(table.names, prediction.reflectance, loaded.conditions_for(material))
+    # What this cuts is flagged already, and would make the whole file unreadable.
+    reflectance = prediction.reflectance.clip(LOWEST, BRIGHTEST)
+    spectra = Spectra(table.names, reflectance, loaded.conditions_for(material))
     write_spectra(output, spectra, prediction.uncertainty, prediction.flags)
     if odd := [name for name, flags in zip(table.names, prediction.flags, strict=True) if flags]:
         messages.print(f"warning: flagged as unlike the samples fitted to: {some(odd)}")

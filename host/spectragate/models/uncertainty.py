@@ -3,15 +3,16 @@
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtrik
+from scipy.special import nctdtrit, ndtri
 
 from spectragate.colorimetry.agreement import colour_errors
 from spectragate.colorimetry.lab import relative_to_lab, relative_weights
 from spectragate.models.arrays import expect_shape
 from spectragate.models.correction.matrix import COVERAGE
 from spectragate.spectra.grid import Floats
+from spectragate.spectra.scale import BRIGHTEST, LOWEST
 
-_CONFIDENCE = 0.95  # that the coverage is reached, though only so many errors were seen
+_CONFIDENCE = 0.8  # that the coverage is reached, though only so many errors were seen
 _UNFAMILIAR = 3.0
 _POSSIBLE = (-0.02, 2.0)  # X/Xn, Y/Yn and Z/Zn, with room for noise and for fluorescence
 _NOISE_FLOOR = 0.005  # of a channel's typical value: a difference below it is never novel
@@ -43,8 +44,8 @@ class ErrorModel(msgspec.Struct, frozen=True, eq=False):
         relative = reflectance @ relative_weights()
         traits = _traits(relative, self.error_axes, novelty)
         bound = np.exp(traits @ self.slopes + self.intercept) * _extrapolation(novelty)
-        impossible = (relative < _POSSIBLE[0]) | (relative > _POSSIBLE[1])
-        return bound, (novelty > _UNFAMILIAR) | impossible.any(axis=1)
+        impossible = _outside(relative, *_POSSIBLE) | _outside(reflectance, LOWEST, BRIGHTEST)
+        return bound, (novelty > _UNFAMILIAR) | impossible
 
 
 def fit_error_model(
@@ -61,11 +62,13 @@ def fit_error_model(
     traits = _traits(held_out @ relative_weights(), axes, novelty)
     logs = np.log(colour_errors(held_out, reflectance) / _extrapolation(novelty) + 1e-6)
     slopes = _slopes(traits, logs)
-    # Wilks' tolerance limit: a binomial number of the errors lie below the true quantile.
-    rank = min(int(np.ceil(bdtrik(_CONFIDENCE, len(logs), COVERAGE))), len(logs) - 1)
-    intercept = np.sort(logs - traits @ slopes)[rank]
+    intercept = _tolerance_limit(logs - traits @ slopes)
     centre, whitening = _whiten(evened)
-    return ErrorModel(typical, centre, whitening / usual, axes, slopes, float(intercept))
+    return ErrorModel(typical, centre, whitening / usual, axes, slopes, intercept)
+
+
+def _outside(rows: Floats, low: float, high: float) -> NDArray[np.bool_]:
+    return np.asarray(((rows < low) | (rows > high)).any(axis=1))
 
 
 def _evened(values: Floats, typical: Floats) -> Floats:
@@ -106,6 +109,13 @@ def _traits(relative: Floats, error_axes: Floats, novelty: Floats) -> Floats:
 def _extrapolation(novelty: Floats) -> Floats:
     """Beyond the training set, a linear map's error grows in step with the distance."""
     return np.maximum(novelty, 1)
+
+
+def _tolerance_limit(logs: Floats) -> float:
+    """The normal one-sided limit, which varies far less than a high quantile of few errors."""
+    root = np.sqrt(len(logs))
+    factor = nctdtrit(len(logs) - 1, ndtri(COVERAGE) * root, _CONFIDENCE) / root
+    return float(logs.mean() + factor * logs.std(ddof=1))
 
 
 def _slopes(traits: Floats, logs: Floats) -> Floats:
