@@ -26,6 +26,7 @@ _SCOUTING_STEPS = 25
 _FINALISTS = 6
 _POLISHING_STEPS = 60
 _ROUNDS = 2
+_TRACE = 1e-9  # of every LED in every light, so that no step of the search reaches darkness
 
 
 class Exposure(msgspec.Struct, frozen=True):
@@ -55,27 +56,26 @@ def design_lights(
     check_budget(duty_budget)
     if not longest_exposure_us >= 1:
         raise InputError(f"the longest exposure must be 1 us or more, not {longest_exposure_us}")
-    survey = Survey.of(responses, reference)
-    if not 1 <= count <= len(survey.leds):
-        raise InputError(f"choose from 1 to {len(survey.leds)} lights, one for each LED at most")
+    leds = list(dict.fromkeys(split_channel(channel)[0] for channel in responses.channels))
+    if not 1 <= count <= len(leds):
+        raise InputError(f"{responses.source} has {len(leds)} LEDs; choose 1 to {len(leds)} lights")
     timed = responses.white is not None
+    rate_needed = WHITE_LEVEL / longest_exposure_us if timed else 0
     random = np.random.default_rng(0)
-    limits = _limits(survey.white, duty_budget, WHITE_LEVEL / longest_exposure_us if timed else 0)
-    objective = Objective(Trials.of(survey, random), survey.white, survey.noise, limits)
 
-    mixtures, expected = np.empty((0, len(survey.leds))), {}
     with threadpool_limits(1):  # on matrices this small, BLAS threads only wait for each other
+        survey = Survey.of(responses, reference)
+        limits = _limits(survey.white, duty_budget, rate_needed)
+        objective = Objective(Trials.of(survey, random), survey.white, survey.noise, limits)
+        mixtures, expected = np.empty((0, len(leds))), {}
         for number in range(1, count + 1):
             mixtures, errors = _one_more(objective, mixtures, random)
-            expected[number] = dict(
-                zip(CHECK_ILLUMINANTS, errors.mean(axis=0).tolist(), strict=True)
-            )
+            expected[number] = dict(zip(CHECK_ILLUMINANTS, errors.tolist(), strict=True))
             if progress:
                 progress(number / count)
 
     duties = brightest(mixtures, duty_budget)
     names = [f"mix{number}" for number in expected]
-    leds = list(dict.fromkeys(split_channel(channel)[0] for channel in responses.channels))
     lights = Lights.of(names, leds, duties[:, [survey.leds.index(led) for led in leds]])
     rates = (duties @ survey.white).max(axis=1).tolist()
     exposures = {
@@ -97,13 +97,13 @@ def _exposure(rate: float, longest_us: float) -> Exposure:
 def _one_more(
     objective: Objective, known: Floats, random: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """The best mixtures found with one light more than `known`, and their error in each trial."""
+    """The best mixtures found with one light more than `known`, and their errors by illuminant."""
     peak = objective.white.max(axis=1)
     weights = np.broadcast_to(_ILLUMINANT_WEIGHTS, objective.trials.colour.shape[:2])
     scouts = []
     for start in range(_STARTS):
         mixtures = random.dirichlet(np.full(len(peak), 0.3), len(known) + 1) / peak
-        if start % 3 == 0:
+        if start % 3 == 0:  # the others start afresh, as the best set need not hold the last
             mixtures[:-1] = known
         scouts.append(_descend(objective, mixtures, weights, _SCOUTING_STEPS))
     scouts.sort(key=lambda found: found[0])
@@ -114,7 +114,7 @@ def _one_more(
         weights = _ILLUMINANT_WEIGHTS / errors
         _, mixtures = _descend(objective, mixtures, weights, _POLISHING_STEPS)
         errors = np.sqrt(objective.evaluate(mixtures, weights).squares)
-    return mixtures, errors
+    return mixtures, errors.mean(axis=0)
 
 
 def _descend(
@@ -124,7 +124,7 @@ def _descend(
     peak = objective.white.max(axis=1)
 
     def log_loss(shares: Floats) -> tuple[float, Floats]:
-        outcome = objective.evaluate((shares.reshape(start.shape) + 1e-9) / peak, weights)
+        outcome = objective.evaluate((shares.reshape(start.shape) + _TRACE) / peak, weights)
         return np.log(outcome.loss), (outcome.gradient / peak).ravel() / outcome.loss
 
     shares = start * peak / (start @ peak)[:, None]
@@ -136,4 +136,4 @@ def _descend(
         bounds=[(0, None)] * start.size,
         options={"maxiter": steps, "ftol": 1e-6},
     )
-    return found.fun, (found.x.reshape(start.shape) + 1e-9) / peak
+    return found.fun, (found.x.reshape(start.shape) + _TRACE) / peak

@@ -100,5 +100,6 @@ def _quality(power: Floats, target: Floats) -> Quality:
         cct_k, duv = colour.temperature.uv_to_CCT_Ohno2013(uv).tolist()
         if not (abs(duv) <= _FURTHEST_DUV and _CCT_RANGE_K[0] <= cct_k <= _CCT_RANGE_K[1]):
             return Quality(None, None, None, residual)
-        ra = colour.colour_rendering_index(colour.SpectralDistribution(power, _NM))
-    return Quality(cct_k, duv, float(ra), residual)
+        spectrum = colour.SpectralDistribution(power, _NM)
+        ra = colour.colour_rendering_index(spectrum, additional_data=True)
+    return Quality(cct_k, duv, float(ra.Q_a), residual)

@@ -7,11 +7,10 @@ import numpy as np
 from scipy.optimize import nnls
 
 from spectragate.errors import InputError, some
+from spectragate.models.checks import MIN_SAMPLES, check_training_set
 from spectragate.spectra.grid import BANDS, Floats
 from spectragate.spectra.lights import channel_names, split_channel
 from spectragate.spectra.tables import Responses, Spectra
-
-FEWEST_SAMPLES = 18  # the coloured patches of the smallest common chart
 
 _SMOOTHING = 0.02  # just enough to choose among the fits that a small chart leaves open
 _LEAST_EXPLAINED = 0.8  # the share of an LED's variance that must follow from the references
@@ -37,21 +36,18 @@ class Survey:
     def of(cls, responses: Responses, reference: Spectra) -> Self:
         leds, colours = _layout(responses)
         names = sorted(responses.names)
-        if len(names) < FEWEST_SAMPLES:
-            raise InputError(
-                f"{responses.source} has {len(names)} samples; designing lights takes "
-                f"{FEWEST_SAMPLES} or more"
-            )
-        reflectance = reference.select(names).reflectance
+        reference = reference.select(names)
+        reflectance = reference.reflectance
         table = responses.select(names).select_channels(channel_names(leds, colours))
         shape = len(leds), len(colours)
         gain = 1.0 if table.white is None else np.maximum(table.white, 0).reshape(shape)
         gain = gain / _duties(responses, leds)[:, None]
-        signal = table.values.reshape(-1, *shape) * gain
+        signal = table.values.reshape(len(names), *shape) * gain
+        # Checked by LED, since one colour may well be blind to a narrow one.
+        by_led = Responses(table.names, leds, signal.sum(axis=2), source=table.source)
+        check_training_set(by_led, reference, MIN_SAMPLES)
 
-        brightest = signal.max(axis=(0, 2))[:, None]
-        if dead := [led for led, top in zip(leds, brightest, strict=True) if not top > 0]:
-            raise InputError(f"{responses.source}: no signal under {some(dead)}; leave it out")
+        brightest = abs(signal).max(axis=(0, 2))[:, None]
         sensitivity, offset, residual = _regress(reflectance, signal / brightest)
         _check_explained(residual, signal / brightest, leds, responses.source, reference.source)
         sensitivity, residual = sensitivity * brightest, residual * brightest
@@ -63,8 +59,8 @@ class Survey:
 
 
 def _layout(responses: Responses) -> tuple[tuple[str, ...], list[str]]:
-    leds, colours = zip(*map(split_channel, responses.channels), strict=True)
-    return tuple(sorted(set(leds))), sorted(set(colours))
+    pairs = [split_channel(channel) for channel in responses.channels]
+    return tuple(sorted({led for led, _ in pairs})), sorted({colour for _, colour in pairs})
 
 
 def _duties(responses: Responses, leds: tuple[str, ...]) -> Floats:
@@ -97,7 +93,7 @@ def _check_explained(
     residual: Floats, signal: Floats, leds: tuple[str, ...], source: str, reference: str
 ) -> None:
     left, whole = (residual**2).mean(axis=0).sum(axis=1), signal.var(axis=0).sum(axis=1)
-    explained = left < (1 - _LEAST_EXPLAINED) * whole
+    explained = (left < (1 - _LEAST_EXPLAINED) * whole) & (signal.mean(axis=0).max(axis=1) > 0)
     if not explained.all():
         raise InputError(
             f"{source}: the responses under {some(np.compress(~explained, leds).tolist())} do not "
@@ -129,4 +125,4 @@ def _variance(terms: Floats, squares: Floats) -> Floats:
         noise = np.maximum(
             nnls(terms / variance[:, None], squares.ravel() / variance)[0], _NOISE_FLOOR
         )
-    return noise
+    return np.asarray(noise)

@@ -21,14 +21,15 @@ def named_target(name: str) -> Emission:
     """HZ, a CIE illuminant, a daylight in hundreds of kelvin (D90), or a black body (2700K)."""
     name = name.upper().replace(" ", "")
     power = _spectrum(name)
-    return Emission((name,), power.wavelengths, power.values[None], f"target {name}")
+    wavelengths_nm, values = np.array([power.wavelengths, power.values], float)
+    return Emission((name,), wavelengths_nm, values[None], f"target {name}")
 
 
 def _spectrum(name: str) -> colour.SpectralDistribution:
     if name == "HZ":
         return colour.sd_blackbody(HORIZON_K, _SHAPE)
     if name in ILLUMINANTS:
-        return colour.SDS_ILLUMINANTS[ILLUMINANTS[name]]
+        return colour.SpectralDistribution(colour.SDS_ILLUMINANTS[ILLUMINANTS[name]])
     if match := re.fullmatch(r"D(\d{1,6})", name):
         kelvin = _within(100 * int(match[1]), _DAYLIGHT_K, name, "daylight runs from D40 to D250")
         xy = colour.temperature.CCT_to_xy_CIE_D(np.minimum(kelvin * _C2_REVISION, _DAYLIGHT_K[1]))

@@ -12,7 +12,7 @@ from spectragate.colorimetry.lab import relative_to_lab, relative_weights
 from spectragate.lighting.survey import Survey
 from spectragate.spectra.grid import BANDS, WAVELENGTHS_NM, Floats
 
-_TRIALS = 600
+_TRIALS = 600  # a small chart is repeated and a large one sampled, so the search takes as long
 
 # Other pigments than the chart's: smooth ripples on the spectrum, as a share of its level.
 _RIPPLE = 0.03
@@ -22,6 +22,8 @@ _WARMER_K = 5.0  # the root mean square
 # Typical of data sheets, for blue, green and phosphor LEDs and then for amber and red dies.
 _LOSS_PER_K = 0.002, 0.006
 _SHIFT_NM_PER_K = 0.04, 0.10
+_FIRST_RED_DIE_NM = 570
+_WIDEST_DIE_NM = 16  # the mean distance of its light from its centre; phosphors are wider
 _SCATTER = 0.4  # how far one LED's coefficients may be from the typical, as a share of them
 _CAMERA_SLOPE_PER_NM = 0.015  # how a channel's sensitivity may change as an LED shifts
 
@@ -41,14 +43,13 @@ class Trials:
         signal = survey.signal[rows] + np.tensordot(change, survey.sensitivity, 1)
 
         gain, shift_nm = _drift(survey, random)
-        slope = np.tensordot(
-            np.gradient(reflectance, WAVELENGTHS_NM, axis=1), survey.sensitivity, 1
-        )
+        per_nm = np.gradient(reflectance, WAVELENGTHS_NM, axis=1)
+        slope = np.tensordot(per_nm, survey.sensitivity, 1)
         signal, white = (signal + shift_nm * slope) * gain, survey.white * gain
 
         colour = np.stack([reflectance @ relative_weights(name) for name in CHECK_ILLUMINANTS], 1)
-        by_colour = (np.ascontiguousarray(each.transpose(2, 0, 1)) for each in (signal, white))
-        return cls(*by_colour, colour, _metric(colour))
+        signal, white = (np.ascontiguousarray(each.transpose(2, 0, 1)) for each in (signal, white))
+        return cls(signal, white, colour, _metric(colour))
 
 
 def _ripples(random: np.random.Generator) -> Floats:
@@ -63,15 +64,11 @@ def _drift(survey: Survey, random: np.random.Generator) -> tuple[Floats, Floats]
     spectra = spectra / spectra.sum(axis=1, keepdims=True)
     centre_nm = spectra @ WAVELENGTHS_NM
     spread_nm = np.sum(spectra * abs(WAVELENGTHS_NM - centre_nm[:, None]), axis=1)
-    red_die = ((centre_nm > 570) & (spread_nm < 16)).astype(int)
+    red_die = ((centre_nm > _FIRST_RED_DIE_NM) & (spread_nm < _WIDEST_DIE_NM)).astype(int)
 
-    warmer_k = _WARMER_K * random.normal(size=(_TRIALS, 1, 1))
-    loss, shift_nm = (
-        warmer_k
-        * np.take(typical, red_die)[:, None]
-        * random.normal(1, _SCATTER, (_TRIALS, len(red_die), 1))
-        for typical in (_LOSS_PER_K, _SHIFT_NM_PER_K)
-    )
+    typical = np.take([_LOSS_PER_K, _SHIFT_NM_PER_K], red_die, axis=1)[:, None, :, None]
+    per_k = typical * random.normal(1, _SCATTER, (2, _TRIALS, len(red_die), 1))
+    loss, shift_nm = per_k * random.normal(0, _WARMER_K, (_TRIALS, 1, 1))
     slope = random.normal(0, _CAMERA_SLOPE_PER_NM, (_TRIALS, *survey.white.shape))
     return np.exp(slope * shift_nm - loss), shift_nm
 
