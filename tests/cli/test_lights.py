@@ -60,3 +60,10 @@ def test_design_warns_of_a_light_too_dim_for_the_exposure_limit(cli, tables, tmp
     outcome = cli("lights", "design", tables / "each_led.csv", tables / "chart.csv", *options)
     assert outcome.json["exposures"]["mix1"]["exposure_us"] == 200
     assert "mix1 brings white to only" in outcome.err
+
+
+def test_design_does_not_write_over_the_capture(cli, tables):
+    inputs = tables / "each_led.csv", tables / "chart.csv"
+    before = inputs[0].read_bytes()
+    outcome = cli("lights", "design", *inputs, "-o", inputs[0])
+    assert (outcome.code, inputs[0].read_bytes()) == (1, before)

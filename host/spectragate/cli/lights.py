@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from spectragate.cli.destination import check_output
 from spectragate.cli.output import (
     JsonOption,
     OutputOption,
@@ -43,8 +44,9 @@ def fit(
     """Find the duties that imitate illuminants."""
     from spectragate.lighting.fitting import fit_lights
     from spectragate.spectra.reading import read_emission
-    from spectragate.spectra.writing import write_lights
+    from spectragate.spectra.writing import DELIMITERS, write_lights
 
+    check_output(output, DELIMITERS, [leds, *target])
     targets = [read_emission(name) if _is_path(name) else name for name in target]
     result = fit_lights(read_emission(leds), targets, duty_budget)
     write_lights(output, result.lights)
@@ -81,8 +83,9 @@ def design(
     """Find the mixtures that measure colour best with this camera."""
     from spectragate.lighting.design import design_lights
     from spectragate.spectra.reading import read_responses, read_spectra
-    from spectragate.spectra.writing import write_lights
+    from spectragate.spectra.writing import DELIMITERS, write_lights
 
+    check_output(output, DELIMITERS, [responses, reference])
     tables = read_responses(responses), read_spectra(reference)
     with progress("Designing lights") as report:
         result = design_lights(*tables, count, duty_budget, longest_exposure_us, report)
