@@ -4,22 +4,21 @@ import pytest
 
 from spectragate.colorimetry.difference import de2000
 from spectragate.colorimetry.lab import relative_to_lab
-from spectragate.imaging.cell_colour import cell_de2000, cell_lab
+from spectragate.imaging.cell_colour import RUN, RUN_FLOATS, run_to_de2000, run_to_lab
 
 
 @numba.njit
-def difference_of(standard, sample):
-    return cell_de2000(standard, sample)
-
-
-@numba.njit
-def lab_of(x, y, z):
-    return cell_lab(x, y, z)
+def apply(function, colour, constant):
+    run = np.zeros(RUN_FLOATS, np.float32)
+    for axis in range(3):
+        run[RUN * axis] = colour[axis]
+    function(run, 1, constant)
+    return run[0], run[RUN], run[2 * RUN]
 
 
 def compiled(standards, samples):
     pairs = zip(np.float32(standards), np.float32(samples), strict=True)
-    return np.array([difference_of(tuple(standard), tuple(sample)) for standard, sample in pairs])
+    return np.array([apply(run_to_de2000, sample, tuple(one))[0] for one, sample in pairs])
 
 
 def test_the_published_pairs_hold_in_single_precision(data):
@@ -40,5 +39,5 @@ def test_differences_agree_with_colour_science_all_over_colour_space(distance):
 
 def test_lab_agrees_from_below_black_to_above_white():
     relative = np.random.default_rng(0).uniform(-0.2, 1.5, (2000, 3)) ** 3
-    found = np.array([lab_of(*row) for row in np.float32(relative)])
+    found = np.array([apply(run_to_lab, row, (np.float32(0),) * 3) for row in np.float32(relative)])
     assert np.abs(found - relative_to_lab(relative)).max() < 1e-3

@@ -5,7 +5,16 @@ from enum import IntEnum
 import numpy as np
 from numpy import float32 as f32
 
-from spectragate.imaging.cell_colour import Lab, cell_de2000, cell_lab
+from spectragate.imaging.cell_colour import (
+    FIRST,
+    RUN,
+    RUN_FLOATS,
+    SECOND,
+    THIRD,
+    Lab,
+    run_to_de2000,
+    run_to_lab,
+)
 from spectragate.imaging.compiled import inlined, kernel, step
 from spectragate.imaging.cycle import Cycle
 from spectragate.imaging.flags import DEAD, FAINT, LIT
@@ -27,10 +36,9 @@ from spectragate.spectra.grid import Floats
 
 Window = tuple[int, int, int, int]  # left, top, right and bottom, in cells
 
-_CELLS = SPAN // 2
-# Where each row of intermediate values starts in one array; `_SITES` has four such rows.
-_X, _Y, _Z, _RESPONSE, _SITES = (_CELLS * place for place in range(5))
-_END = _SITES + 4 * _CELLS
+# Until a run's colours are complete, its spare rows hold a channel's responses and four of pixels.
+_RESPONSE, _SITES = THIRD + RUN, THIRD + 2 * RUN
+_END = max(_SITES + 4 * RUN, RUN_FLOATS)
 _CHANNEL = np.dtype(
     [
         ("sites", f32, 4),  # the weight of each of a cell's pixels, in plane levels per code
@@ -169,11 +177,11 @@ def _sweep(
 ) -> None:
     colours = channels.shape[1]
     for y in range(part[1], part[3]):
-        for x in range(part[0], part[2], _CELLS):
-            count = min(_CELLS, part[2] - x)
+        for x in range(part[0], part[2], RUN):
+            count = min(RUN, part[2] - x)
             at = (y - window[1]) * (window[2] - window[0]) + x - window[0]
             for i in range(count):
-                work[_X + i] = work[_Y + i] = work[_Z + i] = 0
+                work[FIRST + i] = work[SECOND + i] = work[THIRD + i] = 0
             for number in range(len(lights)):
                 light = lights[number]
                 place = x + light["x"], y + light["y"], count
@@ -214,10 +222,10 @@ def _read_sites(
             prefetch_row(frames, ambient_frame, 2 * y + parity, 2 * x + SPAN, SPAN)
             ambient = read_row(frames, ambient_frame, 2 * y + parity, 2 * x, 2 * count, spare)
         even, odd = light["lowest_code"][2 * parity], light["lowest_code"][2 * parity + 1]
-        sites = work[_SITES + 2 * _CELLS * parity :]
+        sites = work[_SITES + 2 * RUN * parity :]
         for i in range(count):
             sites[i] = _less_ambient(row[2 * i], ambient[2 * i], share, even, top)
-            sites[_CELLS + i] = _less_ambient(row[2 * i + 1], ambient[2 * i + 1], share, odd, top)
+            sites[RUN + i] = _less_ambient(row[2 * i + 1], ambient[2 * i + 1], share, odd, top)
 
 
 @inlined
@@ -226,7 +234,7 @@ def _less_ambient(code: int, ambient: int, share: f32, lowest: f32, top: f32) ->
     return f32(code) - share * f32(ambient) if usable else f32(np.nan)
 
 
-@step
+@inlined
 def _read_plane(
     planes: Ints, plane: int, coarseness: int, place: tuple[int, int, int], scratch: int
 ) -> Codes:
@@ -234,7 +242,7 @@ def _read_plane(
     x, y, count = place
     blocks = read_row(planes, plane, y >> coarseness, x >> coarseness, count, scratch)
     if not coarseness:
-        prefetch_row(planes, plane, y, x + _CELLS, _CELLS)
+        prefetch_row(planes, plane, y, x + RUN, RUN)
         return blocks
     levels = codes_at(scratch, count)
     for i in range(count):
@@ -253,29 +261,27 @@ def _respond(
     dark_share = f32(1) - light["ambient_share"]
     for i in range(len(white)):
         signal = dark_share * (f32(PLANE_ZERO) - f32(dark[i]))
-        signal += w0 * work[_SITES + i] + w1 * work[_SITES + _CELLS + i]
-        signal += w2 * work[_SITES + 2 * _CELLS + i] + w3 * work[_SITES + 3 * _CELLS + i]
+        signal += w0 * work[_SITES + i] + w1 * work[_SITES + RUN + i]
+        signal += w2 * work[_SITES + 2 * RUN + i] + w3 * work[_SITES + 3 * RUN + i]
         plate = f32(white[i]) - f32(PLANE_ZERO)
         usable = (plate >= lowest) & (white[i] != PLANE_CLIPPED)
-        response = scale * signal / max(plate, least) if usable else f32(np.nan)
+        response = scale * signal / (max(plate, least) if usable else f32(np.nan))
         work[_RESPONSE + i] = response
-        work[_X + i] += to_x * response
-        work[_Y + i] += to_y * response
-        work[_Z + i] += to_z * response
+        work[FIRST + i] += to_x * response
+        work[SECOND + i] += to_y * response
+        work[THIRD + i] += to_z * response
 
 
 @step
 def _finish(
     work: Singles, count: int, offset: Lab, standard: Lab, output: int, out: Singles, at: int
 ) -> None:
-    for i in range(count):
-        x, y, z = work[_X + i] + offset[0], work[_Y + i] + offset[1], work[_Z + i] + offset[2]
-        work[_X + i], work[_Y + i], work[_Z + i] = cell_lab(x, y, z)
+    run_to_lab(work, count, offset)
     if output == Output.LAB:
         for i in range(count):
             for axis in range(3):
-                out[np.uint64(3 * (at + i) + axis)] = work[_X + _CELLS * axis + i]
+                out[np.uint64(3 * (at + i) + axis)] = work[RUN * axis + i]
     else:
+        run_to_de2000(work, count, standard)
         for i in range(count):
-            lab = work[_X + i], work[_Y + i], work[_Z + i]
-            out[np.uint64(at + i)] = cell_de2000(standard, lab)
+            out[np.uint64(at + i)] = work[FIRST + i]

@@ -15,7 +15,8 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"afn", "arcp", "contract", "nsz", "reassoc"},
     "no_cfunc_wrapper": True,
 }
-_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": True}
+_UNCOUNTED: dict[str, Any] = _INNER | {"_nrt": False}
 _SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
@@ -34,8 +35,8 @@ def kernel(function: _Function) -> _Function:
 
 
 def step(function: _Function) -> _Function:
-    """Called from kernels only, which spares compiling its entry from Python."""
-    return cast(_Function, njit(**_INNER)(function))
+    """Called from kernels only. It makes no arrays, and so counts no references to them."""
+    return cast(_Function, njit(**_UNCOUNTED)(function))
 
 
 def inlined(function: _Function) -> _Function:

@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectragate.errors import InputError
-from spectragate.imaging.cell_colour import Lab, cell_de2000
+from spectragate.imaging.cell_colour import (
+    FIRST,
+    RUN,
+    RUN_FLOATS,
+    SECOND,
+    THIRD,
+    Lab,
+    run_to_de2000,
+)
 from spectragate.imaging.compiled import kernel
 from spectragate.imaging.rows import Singles
 
@@ -84,9 +92,15 @@ def smoothed_difference(lab: Singles, smoothing_px: int) -> Singles:
 
 @kernel
 def _differences(offsets: Singles, known: NDArray[np.bool_], colour: Lab) -> Singles:
-    out = np.empty(len(known), np.float32)
-    for i in range(len(known)):
-        light, a, b = offsets[3 * i], offsets[3 * i + 1], offsets[3 * i + 2]
-        difference = cell_de2000(colour, (colour[0] + light, colour[1] + a, colour[2] + b))
-        out[i] = difference if known[i] else np.float32(np.nan)
+    out, run = np.empty(len(known), np.float32), np.empty(RUN_FLOATS, np.float32)
+    for start in range(0, len(known), RUN):
+        count, some = min(RUN, len(known) - start), offsets[3 * start :]
+        for i in range(count):
+            run[FIRST + i] = colour[0] + some[3 * i]
+            run[SECOND + i] = colour[1] + some[3 * i + 1]
+            run[THIRD + i] = colour[2] + some[3 * i + 2]
+        run_to_de2000(run, count, colour)
+        for i in range(count):
+            at = np.uint64(start + i)
+            out[at] = run[FIRST + i] if known[at] else np.float32(np.nan)
     return out
