@@ -69,8 +69,8 @@ def fit(
     if bands and method not in fitting.MAX_BANDS:
         raise InputError(f"--bands needs --method {' or '.join(fitting.MAX_BANDS)}")
     bands = bands or fitting.DEFAULT_BANDS
-    refuse_overwriting([output, report], [measured, reference])
     tables = read_spectra(measured), read_spectra(reference)
+    refuse_overwriting([output, report], [table.source for table in tables])
     with progress("Fitting") as done:
         correction = fitting.fit_correction(*tables, method, bands, seed, done)
     save_correction(output, correction)
@@ -110,8 +110,8 @@ def apply(
     from spectragate.spectra.reading import read_spectra
     from spectragate.spectra.writing import write_spectra
 
-    refuse_overwriting([output], [correction, spectra])
     corrected = correct_spectra(load_correction(correction), read_spectra(spectra))
+    refuse_overwriting([output], [correction, corrected.source])
     write_spectra(output, corrected)
     flagged = zip(corrected.names, corrected.flags or (), strict=True)
     if outside := [name for name, codes in flagged if OUT_OF_RANGE in codes]:

@@ -6,9 +6,9 @@ from pathlib import Path
 from spectragate.errors import InputError
 
 
-def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[Path]) -> None:
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Iterable[str | Path]) -> None:
     """No output may take the place of an input, or of another output."""
-    taken = {path.resolve() for path in inputs}
+    taken = {Path(path).resolve() for path in inputs}
     for path in filter(None, outputs):
         if path.resolve() in taken:
             raise InputError(f"cannot write {path}: this command also uses it; choose another name")

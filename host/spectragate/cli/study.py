@@ -1,6 +1,5 @@
 """`study`: which lights, how many, and which method."""
 
-from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -44,12 +43,14 @@ def study(
     from spectragate.spectra.reading import read_responses, read_spectra
 
     paths = [(responses, reference), *(test or ())]
+    training, *tests = [(read_responses(one), read_spectra(other)) for one, other in paths]
     table = output.parent / f"{output.stem}.csv"
-    refuse_overwriting([output, table], chain(*paths))
+    refuse_overwriting(
+        [output, table], [read.source for chart in (training, *tests) for read in chart]
+    )
     # The user never typed this name, so only an earlier study's table may be replaced.
     if table.exists() and ",".join(FIRST_COLUMNS).encode() not in table.read_bytes()[:100]:
         raise InputError(f"the table would replace {table}; give the report another name")
-    training, *tests = [(read_responses(one), read_spectra(other)) for one, other in paths]
     with progress("Studying") as done:
         found = run_study(training, tests, method or DEFAULT_METHODS, most_lights, seed, done)
     write_report(output, study_report(found))

@@ -7,6 +7,7 @@ iteration. An effect that the samples do not show shrinks to nothing.
 
 import numpy as np
 from scipy import linalg
+from threadpoolctl import threadpool_limits
 
 from spectragate.models.correction.effects import EFFECTS, NOISES, TERMS
 from spectragate.models.correction.terms import UNCHANGED, values_of
@@ -29,7 +30,8 @@ def bayesian(measured: Floats, reference: Floats) -> Floats:
     scale = np.sqrt(np.maximum(measured, 0) + _DARK)
     design = values_of(TERMS, measured) / scale[..., None]
     difference = (reference - measured) / scale
-    weights = _posterior_mean(design, difference, *_tune(design, difference))
+    with threadpool_limits(1):  # on a busy machine, BLAS threads mostly wait for each other
+        weights = _posterior_mean(design, difference, *_tune(design, difference))
     return np.asarray(UNCHANGED + np.einsum("tb,tbc->bc", weights, TERMS))
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 from spectragate.colorimetry.lab import relative_weights
 from spectragate.errors import InputError
@@ -37,7 +38,8 @@ def pick_rows(reflectance: Floats, count: int, method: str) -> list[int]:
     by_lightness = np.argsort(reflectance.mean(axis=1), kind="stable")
     places = np.linspace(0, len(reflectance) - 1, min(len(reflectance), MAX_CANDIDATES))
     candidates = by_lightness[places.round().astype(int)]
-    return sorted(candidates[PICKS[method](reflectance[candidates], count)].tolist())
+    with threadpool_limits(1):  # each step is too small to share between threads
+        return sorted(candidates[PICKS[method](reflectance[candidates], count)].tolist())
 
 
 def _least_variance(reflectance: Floats, count: int) -> list[int]:

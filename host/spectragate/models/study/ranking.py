@@ -7,6 +7,7 @@ from math import comb
 
 import msgspec
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from spectragate.colorimetry.difference import de2000
 from spectragate.colorimetry.lab import relative_to_lab, to_lab
@@ -77,17 +78,18 @@ def run_study(
     batches = list(_batches(len(lights), most_lights, len(truth)))
 
     results = []
-    for done, method in enumerate(methods):
-        predictors = [predictor(method, split, seed) for split in splits]
-        for step, subsets in enumerate(batches):
-            progress((done + step / len(batches)) / len(methods))
-            predicted = np.concatenate([predict(subsets) for predict in predictors], axis=1)
-            errors = de2000(truth, relative_to_lab(predicted))
-            scores = zip(*map(_scores, np.hsplit(errors, ends[:-1])), strict=True)
-            results += [
-                Result(tuple(lights[light] for light in subset), method, first, tuple(others))
-                for subset, (first, *others) in zip(subsets.tolist(), scores, strict=True)
-            ]
+    with threadpool_limits(1):  # the problems are too small to share between threads
+        for done, method in enumerate(methods):
+            predictors = [predictor(method, split, seed) for split in splits]
+            for step, subsets in enumerate(batches):
+                progress((done + step / len(batches)) / len(methods))
+                predicted = np.concatenate([predict(subsets) for predict in predictors], axis=1)
+                errors = de2000(truth, relative_to_lab(predicted))
+                scores = zip(*map(_scores, np.hsplit(errors, ends[:-1])), strict=True)
+                results += [
+                    Result(tuple(lights[light] for light in subset), method, first, tuple(others))
+                    for subset, (first, *others) in zip(subsets.tolist(), scores, strict=True)
+                ]
     results.sort(key=lambda result: result.cross_validated.mean)
     return Study(lights, most_lights, methods, charts, results)
 
