@@ -12,6 +12,7 @@ from spectragate.cli import (
     correction,
     demo,
     doctor,
+    export,
     firmware,
     installing,
     jobs,
@@ -47,6 +48,7 @@ app.command()(line.teach)
 app.command()(line.travel)
 app.command()(line.pause)
 app.command()(line.resume)
+app.command()(export.export)
 app.command()(tables.train)
 app.command()(tables.predict)
 app.command()(tables.compare)

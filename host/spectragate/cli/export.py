@@ -1,0 +1,38 @@
+"""Taking measurements out of a station's journal."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from spectragate.cli.output import OutputOption, console, progress
+from spectragate.cli.station import StationArgument
+
+
+def _time_option(meaning: str) -> object:
+    return typer.Option(
+        parser=datetime.fromisoformat,
+        metavar="TIME",
+        help=f"{meaning}, as 2027-01-02 or 2027-01-02T06:00; local unless it ends in a zone.",
+    )
+
+
+def export(
+    directory: StationArgument,
+    output: OutputOption,
+    lot: Annotated[str | None, typer.Option(help="Only this lot.")] = None,
+    since: Annotated[datetime | None, _time_option("From this time")] = None,
+    until: Annotated[datetime | None, _time_option("Before this time")] = None,
+    first: Annotated[int, typer.Option(metavar="SEQ", help="From this measurement.")] = 1,
+    last: Annotated[int | None, typer.Option(metavar="SEQ", help="Up to this one.")] = None,
+) -> None:
+    """Write measurements as CSV, CGATS, CxF3 or QTX, or a lot report as HTML."""
+    from spectragate.cli.destination import check_output
+    from spectragate.reports import export as exporting
+    from spectragate.station.folder import Folder
+    from spectragate.station.history import Stretch
+
+    check_output(output, exporting.SUFFIXES)
+    with progress("exporting"):
+        exporting.export(Folder(directory), Stretch(lot, since, until, first, last), output)
+    console.print(f"Wrote {output}")

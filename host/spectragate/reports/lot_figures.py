@@ -1,0 +1,92 @@
+"""Summing up a stretch of measurements in one pass, keeping a few numbers for each part."""
+
+import heapq
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from spectragate.inspection.capability import Capability
+from spectragate.station.records import Measurement, RegionResult
+
+WORST_SHOWN = 10
+_BATCH = 1000
+
+
+class Criterion(NamedTuple):
+    """What a region was judged against. Differences under two of these do not mix."""
+
+    job: str | None
+    standard: str | None
+    formula: str
+    tolerance: float | None
+    illuminant: str
+    observer: int
+    region: str
+
+
+class Excess(NamedTuple):
+    share: float  # of the tolerance
+    seq: int
+    measurement: Measurement
+    region: RegionResult
+
+
+@dataclass
+class Use:
+    """A run of parts under one model and calibration."""
+
+    first: Measurement
+    parts: int = 0
+
+
+@dataclass
+class LotFigures:
+    first: Measurement
+    last: Measurement
+    simulated: bool = False
+    verdicts: Counter[str] = field(default_factory=Counter)
+    reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
+    uses: dict[tuple[str | None, ...], Use] = field(default_factory=dict)
+    capability: dict[Criterion, Capability] = field(default_factory=lambda: defaultdict(Capability))
+    latest: dict[Criterion, RegionResult] = field(default_factory=dict)
+    worst: list[Excess] = field(default_factory=list)
+    # For each judged part: its seq, then its worst region's share of the tolerance, dL, da and db.
+    trend: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def add(self, measurements: Iterator[Measurement]) -> None:
+        while batch := list(islice(measurements, _BATCH)):
+            rows: dict[Criterion, list[RegionResult]] = defaultdict(list)
+            for measurement in batch:
+                self._count(measurement)
+                self._note_differences(measurement, rows)
+            for criterion, regions in rows.items():
+                signed = [(r.dl, r.da, r.db, r.dc, r.dh) for r in regions]
+                self.capability[criterion].add(np.array(signed, float))
+                self.latest[criterion] = regions[-1]
+            self.worst = heapq.nlargest(WORST_SHOWN, self.worst)
+
+    def _count(self, m: Measurement) -> None:
+        self.last = m
+        self.simulated |= m.simulated
+        self.verdicts[m.verdict] += 1
+        for reason in m.reasons:
+            self.reasons[m.verdict, reason] += 1
+        key = m.job, m.standard, m.material, m.model, m.calibration
+        self.uses.setdefault(key, Use(m)).parts += 1
+
+    def _note_differences(self, m: Measurement, rows: dict[Criterion, list[RegionResult]]) -> None:
+        judged = [region for region in m.regions if region.difference is not None]
+        if not judged or not m.tolerance:
+            return
+        against = m.job, m.standard, m.formula, m.tolerance, m.illuminant, m.observer
+        for region in judged:
+            rows[Criterion(*against, region.name)].append(region)
+        worst = max(judged, key=lambda region: region.difference or 0)
+        share = (worst.difference or 0) / m.tolerance
+        self.worst.append(Excess(share, m.seq, m, worst))
+        self.trend.extend((m.seq, share, worst.dl or 0, worst.da or 0, worst.db or 0))
