@@ -17,7 +17,8 @@ FIT = ("correction", "fit", "measured.csv", "reference.csv", "-o", "c.json")
 @pytest.fixture(autouse=True)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write_spectra("measured.csv", CHART, np.full(60, 0.001), [("unfamiliar",)] + [()] * 59)
+    flags = (("unfamiliar",),) + ((),) * 59
+    write_spectra("measured.csv", replace(CHART, uncertainty=np.full(60, 0.001), flags=flags))
     write_spectra("reference.csv", glossier(CHART).select(CHART.names[:9]))
 
 

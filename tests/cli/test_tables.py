@@ -82,8 +82,8 @@ def test_compare_says_when_the_tables_were_measured_in_different_ways(cli):
     ("arguments", "message"),
     [
         ("train chart.csv parts_lab.csv -o new", "parts_lab.csv: no row named 'paint 30'"),
-        ("train chart.csv chart_lab.csv -o chart_lab.csv", "one of the files being read"),
-        ("predict model parts.csv -o parts.csv", "one of the files being read"),
+        ("train chart.csv chart_lab.csv -o chart_lab.csv", "also uses it"),
+        ("predict model parts.csv -o parts.csv", "also uses it"),
         ("predict model parts.csv --material silk -o new.csv", "no correction for 'silk'"),
         ("predict parts.csv model -o new.csv", "parts.csv is not a model file"),
         ("compare chart_lab.csv parts_lab.csv", "no row named 'paint 30'"),

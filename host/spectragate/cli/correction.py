@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from spectragate.cli.destination import check_output
 from spectragate.cli.output import (
     JsonOption,
     OutputOption,
@@ -14,7 +15,6 @@ from spectragate.cli.output import (
     print_table,
     progress,
 )
-from spectragate.cli.paths import refuse_overwriting
 from spectragate.errors import InputError, some
 
 app = typer.Typer(no_args_is_help=True, help="Correct spectra for a material or an instrument.")
@@ -70,7 +70,9 @@ def fit(
         raise InputError(f"--bands needs --method {' or '.join(fitting.MAX_BANDS)}")
     bands = bands or fitting.DEFAULT_BANDS
     tables = read_spectra(measured), read_spectra(reference)
-    refuse_overwriting([output, report], [table.source for table in tables])
+    check_output(output, inputs=[measured, reference])
+    if report:
+        check_output(report, inputs=[measured, reference, output])
     with progress("Fitting") as done:
         correction = fitting.fit_correction(*tables, method, bands, seed, done)
     save_correction(output, correction)
@@ -111,7 +113,7 @@ def apply(
     from spectragate.spectra.writing import write_spectra
 
     corrected = correct_spectra(load_correction(correction), read_spectra(spectra))
-    refuse_overwriting([output], [correction, corrected.source])
+    check_output(output, inputs=[correction, corrected.source])
     write_spectra(output, corrected)
     flagged = zip(corrected.names, corrected.flags or (), strict=True)
     if outside := [name for name, codes in flagged if OUT_OF_RANGE in codes]:

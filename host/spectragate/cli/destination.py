@@ -7,11 +7,13 @@ from spectragate.errors import InputError
 
 
 def check_output(
-    output: Path, suffixes: Collection[str], inputs: Iterable[str | Path | None] = ()
+    output: Path, suffixes: Collection[str] = (), inputs: Iterable[str | Path | None] = ()
 ) -> None:
-    if output.suffix.lower() not in suffixes:
+    """With no `suffixes`, any name will do. An input may be followed by `::options`."""
+    if suffixes and output.suffix.lower() not in suffixes:
         raise InputError(f"cannot write {output}: end its name in {', '.join(suffixes)}")
     if not output.parent.is_dir():
         raise InputError(f"cannot write {output}: there is no folder {output.parent}")
-    if any(read and Path(read).resolve() == output.resolve() for read in inputs):
-        raise InputError(f"{output} is one of the files being read; choose another to write")
+    files = (Path(str(read).partition("::")[0]) for read in inputs if read)
+    if output.resolve() in map(Path.resolve, files):
+        raise InputError(f"cannot write {output}: this command also uses it; choose another name")

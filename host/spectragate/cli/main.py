@@ -1,5 +1,6 @@
 """The `spectragate` command: it gathers the others, and turns an error into one message."""
 
+import os
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -22,6 +23,8 @@ from spectragate.cli import (
     measure,
     model,
     operations,
+    pushing,
+    signing,
     station,
     study,
     tables,
@@ -56,7 +59,11 @@ app.command()(study.study)
 app.command()(convert.convert)
 app.add_typer(lights.app, name="lights")
 app.add_typer(correction.app, name="correction")
+app.command()(signing.keygen)
+model.app.command()(signing.sign)
+model.app.command()(pushing.push)
 model.app.command()(installing.install)
+model.app.command()(pushing.rollback)
 model.app.command()(installing.export)
 app.add_typer(model.app, name="model")
 app.add_typer(firmware.app, name="firmware")
@@ -78,6 +85,8 @@ def _options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Our matrices are small: BLAS threads would only wait for each other, and spin between parts.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(arguments, prog_name="spectragate")
     except SpectragateError as error:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from spectragate.cli.destination import check_output
 from spectragate.cli.output import (
     JsonOption,
     OutputOption,
@@ -13,7 +14,6 @@ from spectragate.cli.output import (
     print_table,
     progress,
 )
-from spectragate.cli.paths import refuse_overwriting
 from spectragate.cli.tables import ReferenceArgument, ResponsesArgument
 from spectragate.errors import InputError
 
@@ -45,9 +45,9 @@ def study(
     paths = [(responses, reference), *(test or ())]
     training, *tests = [(read_responses(one), read_spectra(other)) for one, other in paths]
     table = output.parent / f"{output.stem}.csv"
-    refuse_overwriting(
-        [output, table], [read.source for chart in (training, *tests) for read in chart]
-    )
+    inputs = [path for chart in paths for path in chart]
+    check_output(output, inputs=[*inputs, table])
+    check_output(table, inputs=inputs)
     # The user never typed this name, so only an earlier study's table may be replaced.
     if table.exists() and ",".join(FIRST_COLUMNS).encode() not in table.read_bytes()[:100]:
         raise InputError(f"the table would replace {table}; give the report another name")

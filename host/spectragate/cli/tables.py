@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from spectragate.cli.destination import check_output
 from spectragate.cli.model import ModelArgument, print_agreement, show_model
 from spectragate.cli.output import (
     JsonOption,
@@ -14,7 +15,7 @@ from spectragate.cli.output import (
     print_json,
     progress,
 )
-from spectragate.errors import InputError, some
+from spectragate.errors import some
 
 ResponsesArgument = Annotated[Path, typer.Argument(help="A table of camera responses.")]
 ReferenceArgument = Annotated[Path, typer.Argument(help="The same samples' reference spectra.")]
@@ -43,8 +44,8 @@ def train(
     from spectragate.models.file import save_model
     from spectragate.spectra.reading import read_lights, read_responses, read_spectra
 
+    check_output(output, inputs=[responses, reference, lights])
     tables = read_responses(responses), read_spectra(reference)
-    _keep_inputs(output, *(table.source for table in tables), lights)
     recipes = read_lights(lights) if lights else None
     with progress("Training") as report:
         model = training.train(*tables, method or training.DEFAULT, recipes, seed, report)
@@ -65,13 +66,19 @@ def predict(
     from spectragate.spectra.tables import Spectra
     from spectragate.spectra.writing import write_spectra
 
+    check_output(output, inputs=[model, responses])
     loaded, table = load_model(model), read_responses(responses)
-    _keep_inputs(output, model, table.source)
     prediction = loaded.predict(table, material)
     # What this cuts is flagged already, and would make the whole file unreadable.
     reflectance = prediction.reflectance.clip(LOWEST, BRIGHTEST)
-    spectra = Spectra(table.names, reflectance, loaded.conditions_for(material))
-    write_spectra(output, spectra, prediction.uncertainty, prediction.flags)
+    spectra = Spectra(
+        table.names,
+        reflectance,
+        loaded.conditions_for(material),
+        uncertainty=prediction.uncertainty,
+        flags=prediction.flags,
+    )
+    write_spectra(output, spectra)
     if odd := [name for name, flags in zip(table.names, prediction.flags, strict=True) if flags]:
         messages.print(f"warning: flagged as unlike the samples fitted to: {some(odd)}")
 
@@ -97,8 +104,3 @@ def compare(
     else:
         console.print(f"{result.samples} samples, 10 degree observer")
         print_agreement(result)
-
-
-def _keep_inputs(output: Path, *inputs: str | Path | None) -> None:
-    if any(read and Path(read).resolve() == output.resolve() for read in inputs):
-        raise InputError(f"{output} is one of the files being read; choose another to write")

@@ -76,7 +76,7 @@ def _outcomes(figures: LotFigures, gate: Counter[str]) -> Section:
     ]
     text = (
         "Shares are of the parts that were photographed. Those that came while the station was "
-        "busy or stopped have no measurement; its `parts_missed` events count them."
+        "busy or stopped have no measurement; its parts_missed events count them."
     )
     return Section("Yield", text, [table for table in tables if table.rows])
 
@@ -90,9 +90,11 @@ def _trends(figures: LotFigures) -> Section:
         axes.plot(means[:, 0], [group[:, 1].max() for group in groups], ".", color=COLOURS[0])
         axes.axhline(1, color=COLOURS[1], label="the tolerance")
         axes.set_ylim(bottom=0)
+        axes.locator_params("x", integer=True)
 
     def signed(axes: Axes) -> None:
         axes.axhline(0, color=GREY)
+        axes.locator_params("x", integer=True)
         axes.plot(means[:, 0], means[:, 2:], label=list(COMPONENTS[:3]), linewidth=1)
 
     text = "Each part is shown by its worst region."

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from spectragate.spectra.formats.cgats import write_cgats
 from spectragate.spectra.formats.channels import is_white
 from spectragate.spectra.formats.cxf import write_cxf
 from spectragate.spectra.formats.qtx import write_qtx
-from spectragate.spectra.grid import WAVELENGTHS_NM, Floats
+from spectragate.spectra.grid import WAVELENGTHS_NM
 from spectragate.spectra.lights import Lights
 from spectragate.spectra.scale import evident_scale
 from spectragate.spectra.setup_file import write_setup
@@ -27,21 +26,12 @@ CGATS_SUFFIXES = (".txt", ".cgats", ".ti3", ".cie", ".sp")
 SPECTRA_SUFFIXES = (*DELIMITERS, *CGATS_SUFFIXES, ".cxf", ".qtx")
 
 
-def write_spectra(
-    path: StrPath,
-    spectra: Spectra,
-    uncertainty: Floats | None = None,
-    flags: Sequence[Sequence[str]] | None = None,
-) -> None:
-    """Write the format that the extension names. `uncertainty` and `flags` replace the table's.
+def write_spectra(path: StrPath, spectra: Spectra) -> None:
+    """Write the format that the extension names.
 
     An invalid sample is a row without values in CSV and TSV. The other formats have no way to
     say so that every program heeds, and leave it out.
     """
-    if uncertainty is not None:
-        spectra = replace(spectra, uncertainty=uncertainty)
-    if flags is not None:
-        spectra = replace(spectra, flags=tuple(map(tuple, flags)))
     suffix = Path(path).suffix.lower()
     if suffix not in SPECTRA_SUFFIXES:
         raise InputError(f"cannot write {path}: end its name in {', '.join(SPECTRA_SUFFIXES)}")
