@@ -56,12 +56,10 @@ def _batches(bench):
 
 def _steadiness(bench):
     leds = len(bench.hardware.booth.leds)
-    uneven = np.random.default_rng(0).uniform(0.9, 1, leds)
     yield _moved("repeatability on white", trials.repeatability(bench, 30), 0.03)
     for case, most, change in (
         ("ambient light at 20%", 0.1, {"ambient": trials.ambient_at(bench, 0.2)}),
         ("every LED loses 10%", 0.1, {"led_output": np.full(leds, 0.9)}),
-        ("each LED loses 0 to 10%", None, {"led_output": uneven}),
         ("the LEDs warm by 5 K", None, {"warmer_k": 5.0}),
         ("nothing changes", None, {}),
     ):
@@ -73,6 +71,8 @@ def _motion(folder):
         unshifted, shifted, _ = trials.moved_by_travel(folder, 30, encoder=encoder)
         case = f"a pattern moves {trials.MOVE_PX} px, followed by {way}"
         yield _moved(case, shifted, 0.1, f"{unshifted:.3f}")
+    unshifted, shifted, _ = trials.moved_by_travel(folder, 30, encoder=True, room_light=0.2)
+    yield _moved("the same, with ambient light at 20% as well", shifted, None, f"{unshifted:.3f}")
 
 
 def _gate(folder):

@@ -106,7 +106,7 @@ def ambient_at(bench, share):
     return 0.05 * share * (lit - black) / (room - black)
 
 
-def moved_by_travel(folder, count, *, encoder, direction_deg=0):
+def moved_by_travel(folder, count, *, encoder, direction_deg=0, room_light=None):
     """Patterned parts that move `MOVE_PX` between exposures, against the same at rest.
 
     Gives the mean CIEDE2000 before `travel` has been run, and after, and the travel it found.
@@ -119,14 +119,16 @@ def moved_by_travel(folder, count, *, encoder, direction_deg=0):
             for n in range(count)
         ]
         at_rest = spectra_of(bench, parts)
+        ambient = ambient_at(bench, room_light) if room_light else bench.hardware.booth.ambient
         first_us, second_us = bench.station.inspector().calibration.record.exposures_us
-        pause_us = bench.hardware.settings.readout_us
+        pause_us = bench.hardware.settings.readout_us + bench.station.config.controller.settle_us
     speed_m_s = MOVE_PX / _PX_PER_M / ((first_us + second_us) / 2 + pause_us) * 1e6
     line = {"moving": True, "belt_speed_m_s": speed_m_s, "direction_deg": direction_deg}
     line |= {"px_per_m": _PX_PER_M, "counts_per_m": _PX_PER_M * encoder}
     belt = {"counts_per_m": _PX_PER_M} if encoder else {"speed_m_s": speed_m_s}
     folder.travel.unlink(missing_ok=True)
     with running(configure(folder.root, LARGE_FRAME | line, belt=belt)) as bench:
+        bench.hardware.booth.ambient = ambient
         unshifted = spectra_of(bench, parts)
         travel = bench.perform_on(MeasureTravel(), parts[:3])
         shifted = spectra_of(bench, parts)

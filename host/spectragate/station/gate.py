@@ -1,6 +1,7 @@
 """Following each part from its verdict to what the gate really did with it."""
 
 import time
+from collections import deque
 from collections.abc import Iterable
 
 from spectragate.devices.controller.events import Gated
@@ -18,9 +19,9 @@ class GateLog:
     def __init__(self, journal: Journal, reporter: Reporter) -> None:
         self._journal, self._reporter = journal, reporter
         known = journal.read(GATE, first=journal.last(GATE) - 2 * _REMEMBERED)
-        settled = {fate.cycle for fate in known}
+        self._settled = deque((fate.cycle for fate in known), 2 * _REMEMBERED)
         recent = (measurement for measurement, _ in journal.latest(_REMEMBERED))
-        self._in_flight = {m.cycle: m for m in recent if m.gated and m.cycle not in settled}
+        self._in_flight = {m.cycle: m for m in recent if m.gated and m.cycle not in self._settled}
         self._heard: dict[str, tuple[bool | None, float]] = {}
         self._earlier: list[str] = []
         self._session_s = 0.0
@@ -29,7 +30,9 @@ class GateLog:
         self._in_flight |= {m.cycle: m for m in measurements if m.gated}
 
     def hear(self, gated: Gated) -> None:
-        self._heard[cycle_id(gated.boot, gated.number)] = gated.passed, time.monotonic()
+        """A new session may repeat a report whose acknowledgement was lost."""
+        if (cycle := cycle_id(gated.boot, gated.number)) not in self._settled:
+            self._heard[cycle] = gated.passed, time.monotonic()
 
     def begin_session(self) -> None:
         """A controller tells a new session at once of earlier parts, unless it has restarted."""
@@ -44,6 +47,7 @@ class GateLog:
         for cycle, (passed, heard_s) in list(self._heard.items()):
             if cycle in self._in_flight or heard_s < overdue_s:
                 del self._heard[cycle]
+                self._settled.append(cycle)
                 self._record(cycle, passed, self._in_flight.pop(cycle, None))
 
     def _record(self, cycle: str, passed: bool | None, measurement: Measurement | None) -> None:

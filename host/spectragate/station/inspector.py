@@ -7,10 +7,12 @@ import numpy as np
 
 from spectragate.devices.head import Shot
 from spectragate.imaging.meter import Meter
+from spectragate.inspection.following import FollowingPhotometer
 from spectragate.inspection.judge import Judge, Judgement
 from spectragate.inspection.observation import Observation
 from spectragate.inspection.trend import Trend
 from spectragate.inspection.verdicts import worst
+from spectragate.spectra.grid import Floats
 from spectragate.station.calibration import Calibration
 from spectragate.station.config import Config
 from spectragate.station.drift import Drift
@@ -58,6 +60,10 @@ class Inspector:
             illuminant=job.illuminants[0],
             observer=job.observer,
         )
+        if travel is not None:
+            self.meter.photometer = FollowingPhotometer(
+                self.meter.photometer.flat, judge.regions, config.white.tile_region, job.highlights
+            )
         self._measurement = partial(
             Measurement,
             station=config.name,
@@ -81,15 +87,18 @@ class Inspector:
         alarms, trend = (*self._alarms, *self.drift.alarms), self.trend.warning
         return alarms if trend is None else (*alarms, Alarm("drift", trend, "warning"))
 
+    def shifts(self, shot: Shot) -> Floats | None:
+        """How far the part has moved in each frame, as (x, y) in pixels, if regions follow it."""
+        if self._travel is None:
+            return None
+        return np.outer(self._belt.exposures_m(shot.cycle), self._travel.px_per_m)
+
     def inspect(self, shot: Shot, part: str | None, position_m: float | None = None) -> Inspected:
         record = partial(self._record, shot, part, position_m)
         if shot.fault is not None:
             invalid = partial(RegionResult, verdict="invalid", flags=(shot.fault,))
             return Inspected(record([invalid(name=region.name) for region in self.judge.regions]))
-        shifts = None
-        if self._travel is not None:
-            shifts = np.outer(self._belt.exposures_m(shot.cycle)[1:], self._travel.px_per_m)
-        reading = self.meter.measure(**shot.lit, shifts=shifts)
+        reading = self.meter.measure(**shot.lit, shifts=self.shifts(shot))
         found = self.drift.check(reading.readout, shot.lit)
         reading = found.applied_to(reading)
         seen = Observation.of(self.meter, reading.readout, found.lightness_doubt(reading))

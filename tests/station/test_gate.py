@@ -1,0 +1,44 @@
+import pytest
+
+from spectragate.devices.controller.events import Gated
+from spectragate.station.gate import GateLog
+from spectragate.station.journal import GATE, Journal
+from spectragate.station.records import Measurement, cycle_id, now
+from spectragate.station.reporter import Reporter
+
+PART = Measurement(
+    station="line1", simulated=True, time=now(), cycle=cycle_id(7, 1), gated=True, verdict="pass"
+)
+
+
+@pytest.fixture
+def journal(tmp_path):
+    with Journal(tmp_path / "journal.sqlite") as journal:
+        yield journal
+
+
+def log_of(journal):
+    return GateLog(journal, Reporter("line1", True, journal))
+
+
+def fates(journal):
+    return [(fate.seq, fate.verdict, fate.passed) for fate in journal.read(GATE)]
+
+
+def test_a_part_that_reached_the_gate_before_its_verdict_is_recorded_as_rejected(journal):
+    log = log_of(journal)
+    log.hear(Gated(7, 1, False))
+    log.expect(journal.append([(PART, None)]))
+    log.settle()
+    assert fates(journal) == [(1, "pass", False)]
+
+
+def test_a_fate_finds_its_part_after_a_restart_and_a_repeat_changes_nothing(journal, monkeypatch):
+    monkeypatch.setattr("spectragate.station.gate._PATIENCE_S", -1)
+    journal.append([(PART, None)])
+    for _ in range(2):
+        log = log_of(journal)
+        log.begin_session()
+        log.hear(Gated(7, 1, True))
+        log.settle()
+    assert fates(journal) == [(1, "pass", True)]
