@@ -10,7 +10,8 @@ from spectragate.station.service import Service
 
 
 class StandIn:
-    def __init__(self, folder):
+    def __init__(self, folder, name="line1"):
+        self.name = name
         self.folder = folder
         self.journal = Journal(folder / "journal.sqlite")
         self.state = "ready"
@@ -20,8 +21,11 @@ class StandIn:
         self._watchers = []
 
     def output(self, broker, **settings):
-        service = Service(
-            name="line1",
+        return MqttOutput(MqttSettings(broker, **settings), self.service())
+
+    def service(self):
+        return Service(
+            name=self.name,
             folder=self.folder,
             journal=self.journal,
             status=self._status,
@@ -30,10 +34,9 @@ class StandIn:
             submit=self._submit,
             alarm=self._alarm,
         )
-        return MqttOutput(MqttSettings(broker, **settings), service)
 
     def measure(self, count=1, **fields):
-        part = Measurement(station="line1", simulated=True, time=now(), verdict="pass", **fields)
+        part = Measurement(station=self.name, simulated=True, time=now(), verdict="pass", **fields)
         committed = self.journal.append([(part, None)] * count)
         self.notify()
         return committed
@@ -44,11 +47,13 @@ class StandIn:
 
     def _status(self):
         alarms = tuple(Alarm(*alarm) for alarm in self.alarms.items())
-        return Status(station="line1", time=now(), state=self.state, simulated=True, alarms=alarms)
+        return Status(
+            station=self.name, time=now(), state=self.state, simulated=True, alarms=alarms
+        )
 
     def _health(self):
         counts = {"verdicts": {}, "missed": 0, "backlog": self.journal.backlog()}
-        return Health(station="line1", time=now(), uptime_s=1.0, calibration_age_s=None, **counts)
+        return Health(station=self.name, time=now(), uptime_s=1.0, calibration_age_s=None, **counts)
 
     def _submit(self, name, arguments):
         future = Future()

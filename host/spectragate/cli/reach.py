@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from spectragate.cli.output import progress
 from spectragate.devices.hardware import Hardware, WiredHardware
 from spectragate.messaging.output import MqttOutput
+from spectragate.messaging.sparkplug.output import SparkplugOutput
 from spectragate.station.config import Config
 from spectragate.station.control import reach, serve
 from spectragate.station.folder import Folder
@@ -41,8 +42,26 @@ def perform(directory: Path, operation: Operation[R]) -> R:
 def serving(station: Station) -> Iterator[Line]:
     """The station's measuring loop, with its socket and its outputs open."""
     line = Line(station)
+    configured = [name for name in ("mqtt", "sparkplug") if getattr(station.config, name)]
+    station.journal.detach_others(configured)
     with ExitStack() as outputs:
         if station.config.mqtt is not None:
             outputs.enter_context(MqttOutput(station.config.mqtt, line.service()))
+        if station.config.sparkplug is not None:
+            outputs.enter_context(SparkplugOutput(station.config.sparkplug, line.service()))
         outputs.enter_context(serve(station.folder, line.requests.submit))
         yield line
+
+
+@contextmanager
+def showing(station: Station, line: Line, address: str | None) -> Iterator[str | None]:
+    """Serve the console, here or as station.toml says, and yield where; None if it is off."""
+    from spectragate.console.server import serve_console
+    from spectragate.console.window import Window
+
+    settings = station.config.console
+    if address is not None:
+        settings = replace(settings, enabled=True, address=address)
+    window = Window(line.service(), line.requests.submit, station.intake.view)
+    with serve_console(settings, window) if settings.enabled else nullcontext() as url:
+        yield url

@@ -64,6 +64,7 @@ class Connection:
         login: Login,
         serve: Callable[[Session], None],
         report: Callable[[BrokerError], None],
+        make_session: Callable[..., Session] = Session,
     ) -> None:
         self.bell = Bell()
         self.stopping = threading.Event()
@@ -71,6 +72,7 @@ class Connection:
         self._login = login
         self._serve = serve
         self._report = report
+        self._make_session = make_session
         self._thread = threading.Thread(target=self._run, name="mqtt", daemon=True)
 
     def start(self) -> None:
@@ -117,7 +119,7 @@ class Connection:
 
     def _open(self, address: Address) -> Session:
         for protocol in PROTOCOLS:
-            session = Session(address, self._login, protocol, self.bell)
+            session = self._make_session(address, self._login, protocol, self.bell)
             try:
                 session.open()
             except Exception as error:

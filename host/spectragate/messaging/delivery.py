@@ -25,7 +25,10 @@ class Span(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Delivery:
-    def __init__(self, journal: Journal, topic: Callable[[str], str], per_s: float) -> None:
+    def __init__(
+        self, journal: Journal, topic: Callable[[str], str], per_s: float, output: str = OUTPUT
+    ) -> None:
+        self._output = output
         self.journal_id = journal.id
         self._journal = journal
         self._feeds = {
@@ -33,7 +36,7 @@ class Delivery:
                 stream,
                 topic(stream.name),
                 Pace(per_s, journal.last(stream)),
-                journal.cursor(OUTPUT, stream),
+                journal.cursor(output, stream),
             )
             for stream in STREAMS
         }
@@ -77,7 +80,7 @@ class Delivery:
         self._saved_at = time.monotonic()
         for stream, feed in self._feeds.items():
             if feed.done != self._saved[stream]:
-                self._journal.advance(OUTPUT, stream, feed.done, self.journal_id)
+                self._journal.advance(self._output, stream, feed.done, self.journal_id)
                 self._saved[stream] = feed.done
 
     def replay(self, wanted: Span) -> Span:

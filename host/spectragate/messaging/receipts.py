@@ -24,15 +24,16 @@ class _Receipt:
 class Receipts:
     """Publishes on a session. The messages awaited at any one time must all differ."""
 
-    def __init__(self, session: Session, topics: Iterable[str]) -> None:
+    def __init__(self, session: Session, topics: Iterable[str], *, echo: bool = False) -> None:
+        self._echo = echo or not session.mqtt5
         self._session = session
         self._awaited: dict[Message, _Receipt] = {}
-        if not session.mqtt5:
+        if self._echo:
             for topic in topics:
                 session.subscribe(topic, self._on_echo, lambda _: None, qos=0)
 
     def publish(self, message: Message, done: Done) -> None:
-        if self._session.mqtt5:
+        if not self._echo:
             self._session.publish(message, done)
         else:
             self._awaited[message] = _Receipt(done)

@@ -10,10 +10,13 @@ from spectragate.devices.controller.settings import ControllerSettings
 from spectragate.errors import InputError
 from spectragate.imaging.regions import Region
 from spectragate.station.broker import MqttSettings, check_station_name
+from spectragate.station.console import ConsoleSettings
 from spectragate.station.folder import Folder
 from spectragate.station.journal import JournalSettings
+from spectragate.station.sparkplug import SparkplugSettings
 from spectragate.station.toml import read_toml
 from spectragate.station.travel import BeltSettings
+from spectragate.station.updates.settings import UpdateSettings
 
 VERSION = 1
 
@@ -68,7 +71,10 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
     belt: BeltSettings = field(default_factory=BeltSettings)
     journal: JournalSettings = field(default_factory=JournalSettings)
+    updates: UpdateSettings = field(default_factory=UpdateSettings)
+    console: ConsoleSettings = field(default_factory=ConsoleSettings)
     mqtt: MqttSettings | None = None
+    sparkplug: SparkplugSettings | None = None
     simulator: dict[str, Any] | None = None  # the simulator checks its own table
 
     def __post_init__(self) -> None:

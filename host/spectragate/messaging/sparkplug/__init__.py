@@ -1,0 +1,1 @@
+"""A station as a Sparkplug B 3.0 edge node."""

@@ -1,0 +1,142 @@
+"""A station's life as an edge node: wait for the host, be born, report, and die."""
+
+import time
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+from typing import Self, cast
+
+from spectragate.messaging.connection import Connection, make_login
+from spectragate.messaging.delivery import SAVE_S, Delivery
+from spectragate.messaging.output import DRAIN_S, FAREWELL_S
+from spectragate.messaging.session import BrokerError, Message, Session
+from spectragate.messaging.sparkplug.host import PrimaryHost
+from spectragate.messaging.sparkplug.node import Node
+from spectragate.messaging.sparkplug.payload import asks_for_rebirth
+from spectragate.messaging.sparkplug.session import BdSeq, EdgeSession
+from spectragate.station.broker import Address
+from spectragate.station.journal import JournalError
+from spectragate.station.service import Service
+from spectragate.station.sparkplug import SparkplugSettings
+
+OUTPUT = "sparkplug"
+HOST_S = 5.0
+_PACE_S = 0.01
+
+
+class SparkplugOutput:
+    """A context manager. It works on its own thread, and never makes the station wait."""
+
+    def __init__(self, settings: SparkplugSettings, service: Service) -> None:
+        self._settings = settings
+        self._service = service
+        self._topic = partial(settings.topic, service.name)
+        login = make_login(settings, service.folder, f"spBv1.0:{settings.group}:{service.name}")
+        service.journal.attach(OUTPUT)
+        bd_seq = BdSeq(service.journal.path.with_name("sparkplug.json"))
+        edge = partial(EdgeSession, self._topic("NDEATH"), bd_seq)
+        self._connection = Connection(
+            settings.addresses, login, self._serve, self._on_trouble, edge
+        )
+        self._hosts: defaultdict[Address, PrimaryHost] = defaultdict(PrimaryHost)
+        self._alarms: dict[str, str | None] = {}
+        self._rebirth = self._refused = False
+        self._heartbeat_at = 0.0
+
+    def __enter__(self) -> Self:
+        self._service.watch(self._connection.bell.ring)
+        self._connection.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.stop(timeout_s=DRAIN_S + FAREWELL_S + 1)
+
+    def _serve(self, session: Session) -> None:
+        edge, host = cast(EdgeSession, session), self._hosts[session.address]
+        host.forget()
+        self._refused = False
+        commands = self._topic("NCMD")
+        edge.subscribe(commands, self._on_command, partial(self._on_subscribed, commands))
+        if self._await_host(edge, host):
+            try:
+                self._live(edge, host)
+            except JournalError as error:
+                raise BrokerError(str(error)) from error
+            edge.die()
+
+    def _await_host(self, session: Session, host: PrimaryHost) -> bool:
+        if (name := self._settings.primary_host) is None:
+            return True
+        topic, patience = f"spBv1.0/STATE/{name}", time.monotonic() + HOST_S
+        session.subscribe(topic, host.receive, partial(self._on_subscribed, topic))
+        while not (host.online or self._connection.stopping.is_set()):
+            if time.monotonic() > patience:
+                absent = BrokerError(f"the host {name!r} is not online at {session.address}")
+                if len(self._settings.addresses) > 1:
+                    raise absent
+                self._on_trouble(absent)
+            session.wait(SAVE_S)
+        host.left = False
+        return host.online
+
+    def _live(self, session: EdgeSession, host: PrimaryHost) -> None:
+        journal = self._service.journal
+        delivery = Delivery(journal, str, self._settings.catch_up_per_s, OUTPUT)
+        node = Node(session, self._topic, journal)
+        self._rebirth, self._heartbeat_at = False, 0.0
+        self._announce(node)
+        node.birth()
+        deadline = None
+        try:
+            while not (node.lost or host.left) and delivery.journal_id == journal.id:
+                self._step(session, node, delivery)
+                if self._connection.stopping.is_set():
+                    deadline = deadline or time.monotonic() + DRAIN_S
+                    if delivery.drained or time.monotonic() > deadline:
+                        break
+        finally:
+            with suppress(JournalError):  # Cursors that are not saved only cause repeats.
+                delivery.save(now=True)
+        if node.lost:
+            self._deny(f"{self._topic('NBIRTH')} or {self._topic('NDATA')} is not heard back")
+
+    def _step(self, session: Session, node: Node, delivery: Delivery) -> None:
+        paced = False
+        if self._rebirth:
+            self._rebirth = False
+            node.birth()
+        if "NBIRTH" in node.heard:
+            self._alarm("sparkplug_offline", None)
+            self._announce(node)
+            paced = node.deliver(delivery)
+        if "NDATA" in node.heard and not self._refused:
+            self._alarm("sparkplug_denied", None)
+        with suppress(JournalError):
+            delivery.save()
+        session.wait(_PACE_S if paced else SAVE_S)
+        node.receipts.settle()
+
+    def _announce(self, node: Node) -> None:
+        node.show("status", self._service.status())
+        if time.monotonic() >= self._heartbeat_at:
+            self._heartbeat_at = time.monotonic() + self._settings.heartbeat_s
+            node.show("health", self._service.health())
+
+    def _on_command(self, message: Message) -> None:
+        self._rebirth |= asks_for_rebirth(message.payload)
+
+    def _on_subscribed(self, topic: str, refusal: str | None) -> None:
+        if refusal:
+            self._refused = True
+            self._deny(f"a subscription to {topic} is refused ({refusal})")
+
+    def _deny(self, what: str) -> None:
+        self._alarm("sparkplug_denied", f"{what}; check the broker's access list")
+
+    def _on_trouble(self, error: BrokerError) -> None:
+        self._alarm("sparkplug_offline", str(error))
+
+    def _alarm(self, code: str, message: str | None) -> None:
+        if self._alarms.get(code) != message:
+            self._alarms[code] = message
+            self._service.alarm(code, message)
