@@ -1,18 +1,38 @@
-"""The `model` commands that reach a station."""
+"""The `model` commands that reach a station through its folder."""
 
-from spectragate.cli.model import ModelArgument
-from spectragate.cli.output import OutputOption, console
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spectragate.cli.output import JsonOption, OutputOption, console, print_json
 from spectragate.cli.station import StationArgument
+from spectragate.errors import InputError
+
+if TYPE_CHECKING:
+    from spectragate.station.updates.report import Report
+
+EXIT_CODES = {"failed": 1, "waiting": 4, "staged": 3, "active": 0}  # the gravest first
+
+StagedOption = Annotated[
+    bool, typer.Option("--staged", help="For the staged model, and not the active one.")
+]
 
 
-def install(directory: StationArgument, model: ModelArgument) -> None:
-    """Make a model the station's active one. Standardize under its lights first."""
+def install(
+    directory: StationArgument,
+    model: Annotated[Path, typer.Argument(help="A model, or an update from `model sign`.")],
+    vouch: Annotated[
+        bool, typer.Option("--vouch", help="Take it whatever the colour shift, with no probation.")
+    ] = False,
+    json: JsonOption = False,
+) -> None:
+    """Check a model, and make it the station's active one. Exits 3 if it has to wait, staged."""
     from spectragate.cli.reach import perform
-    from spectragate.models.file import encode_model, load_model
-    from spectragate.station.operations.models import ActivateModel
+    from spectragate.station.operations.models import InstallModel
+    from spectragate.station.updates.envelope import read_update
 
-    model_id = perform(directory, ActivateModel(encode_model(load_model(model))))
-    console.print(f"Model {model_id} is active.")
+    conclude(perform(directory, InstallModel(read_update(model), vouch)), json)
 
 
 def export(directory: StationArgument, output: OutputOption) -> None:
@@ -22,3 +42,35 @@ def export(directory: StationArgument, output: OutputOption) -> None:
     from spectragate.station.operations.models import ExportModel
 
     write_file(output, perform(directory, ExportModel()))
+
+
+def review_staged(directory: Path, quiet: bool) -> None:
+    """Have the staged model swapped in if it now has all it needs, and say how it stands."""
+    from spectragate.cli.reach import perform
+    from spectragate.station.operations.models import ReviewUpdate
+
+    if (report := perform(directory, ReviewUpdate())) is None:
+        return
+    if report.reason:
+        raise InputError(describe(report))
+    if not quiet:
+        console.print(describe(report))
+
+
+def conclude(report: "Report", json: bool) -> None:
+    if json:
+        print_json(report)
+    if report.reason:
+        raise InputError(describe(report))
+    if not json:
+        console.print(describe(report))
+    if not report.in_use:
+        raise typer.Exit(EXIT_CODES["staged"])
+
+
+def describe(report: "Report") -> str:
+    if report.reason:
+        return f"{report.stage.replace('_', ' ')} ({report.reason}): {report.message}"
+    if report.stage == "probation":
+        return f"{report.message}; it is on probation"
+    return report.message or report.stage

@@ -1,12 +1,17 @@
 """Commands for a line that runs: teaching, lots, pauses and the belt's travel."""
 
 import math
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from spectragate.cli.installing import StagedOption, review_staged
 from spectragate.cli.output import JsonOption, console, print_json, print_table
 from spectragate.cli.station import StationArgument
+from spectragate.errors import InputError
+
+if TYPE_CHECKING:
+    from spectragate.station.operations.teach import Learnt
 
 lot = typer.Typer(no_args_is_help=True, help="Group measurements into lots.")
 
@@ -25,6 +30,7 @@ def teach(
     belt: Annotated[
         bool, typer.Option("--belt", help="Read the empty belt instead, once for all jobs.")
     ] = False,
+    staged: StagedOption = False,
     wait: WaitOption = 120,
     json: JsonOption = False,
 ) -> None:
@@ -32,6 +38,8 @@ def teach(
     from spectragate.cli.reach import perform
     from spectragate.station.operations.teach import Teach, TeachBelt
 
+    if belt and staged:
+        raise InputError("the belt need not be taught for a staged model; leave out --staged")
     if belt:
         seen = perform(directory, TeachBelt())
         if json:
@@ -39,10 +47,16 @@ def teach(
         else:
             console.print("Taught the empty belt.")
         return
-    learnt = perform(directory, Teach(name, job, parts, in_view, wait))
+    learnt = perform(directory, Teach(name, job, parts, in_view, wait, staged))
     if json:
         print_json(learnt)
-        return
+    else:
+        _show_learnt(learnt)
+    if staged:
+        review_staged(directory, quiet=json)
+
+
+def _show_learnt(learnt: "Learnt") -> None:
     scope = "each region's own colour" if learnt.per_region else "one colour"
     console.print(f"Taught {learnt.standard} for the job {learnt.job}: {scope}.")
     rows = ([region, *(f"{value:.2f}" for value in lab)] for region, lab in learnt.lab.items())

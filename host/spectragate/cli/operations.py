@@ -15,6 +15,7 @@ from spectragate.cli.chart_options import (
     parse_grid,
 )
 from spectragate.cli.destination import check_output
+from spectragate.cli.installing import StagedOption, review_staged
 from spectragate.cli.output import (
     JsonOption,
     OutputOption,
@@ -67,6 +68,7 @@ def standardize(
     directory: StationArgument,
     each_led: EachLedOption = False,
     lights: LightsOption = None,
+    staged: StagedOption = False,
     vouch: VouchOption = False,
     json: JsonOption = False,
 ) -> None:
@@ -76,15 +78,17 @@ def standardize(
     from spectragate.station.operations.standardize import Standardize
 
     table = read_lights(lights) if lights else None
-    done = perform(directory, Standardize(vouch, lights=table, each_led=each_led))
+    done = perform(directory, Standardize(vouch, lights=table, each_led=each_led, staged=staged))
     if json:
         print_json(done)
-        return
-    console.print(f"Made the calibration {done.calibration}.")
-    print_table(
-        ["light", "exposure (us)", "white level"],
-        ([n, str(us), f"{done.white_levels[n]:.0%}"] for n, us in done.exposures_us.items()),
-    )
+    else:
+        console.print(f"Made the calibration {done.calibration}.")
+        print_table(
+            ["light", "exposure (us)", "white level"],
+            ([n, str(us), f"{done.white_levels[n]:.0%}"] for n, us in done.exposures_us.items()),
+        )
+    if staged:
+        review_staged(directory, quiet=json)
 
 
 def capture(
@@ -110,10 +114,10 @@ def capture(
     from spectragate.station.portable import PortableSpectra
 
     reference = read_spectra(chart) if chart else None
-    check_output(output, DELIMITERS, [reference and reference.source, regions, lights])
+    check_output(output, DELIMITERS, [reference.source if reference else None, regions, lights])
     operation = Capture(
         read_regions(regions) if regions else (),
-        reference and PortableSpectra.of(reference),
+        PortableSpectra.of(reference) if reference else None,
         parse_grid(grid),
         parse_corners(corners),
         lights=read_lights(lights) if lights else None,

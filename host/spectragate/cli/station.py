@@ -14,6 +14,10 @@ StationArgument = Annotated[Path, typer.Argument(metavar="DIR", help="The statio
 BrokerOption = Annotated[
     str | None, typer.Option(metavar="URL", help="The broker: mqtt://HOST[:PORT] or mqtts://...")
 ]
+ConsoleOption = Annotated[
+    str | None,
+    typer.Option("--console", metavar="HOST:PORT", help="Serve the web page here."),
+]
 
 
 def init(
@@ -67,16 +71,23 @@ def init(
     console.print(f"Made and commissioned a simulated station. Next: spectragate run {directory}")
 
 
-def run(directory: StationArgument) -> None:
+def run(directory: StationArgument, address: ConsoleOption = None) -> None:
     """Measure parts and publish them, until SIGTERM or Ctrl-C."""
-    from spectragate.cli.reach import hardware_for, serving
+    from spectragate.cli.reach import hardware_for, serving, showing
     from spectragate.station.folder import Folder
     from spectragate.station.reporter import log
     from spectragate.station.station import open_station
+    from spectragate.station.watchdog import notify_systemd
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)
-    with open_station(Folder(directory), hardware_for) as station, serving(station) as line:
+    with (
+        open_station(Folder(directory), hardware_for) as station,
+        serving(station) as line,
+        showing(station, line, address) as url,
+    ):
+        log.info("the console is %s", f"at {url}" if url else "off")
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: line.stop())
+        notify_systemd(station)
         line.run()

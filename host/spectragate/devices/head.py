@@ -3,10 +3,11 @@
 import math
 import queue
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self, TypedDict
 
+from spectragate.devices.attachment import Attachment, Opened
 from spectragate.devices.camera.interface import Camera, Frame
 from spectragate.devices.controller.driver import Controller
 from spectragate.devices.controller.events import (
@@ -21,13 +22,14 @@ from spectragate.devices.controller.events import (
 from spectragate.devices.controller.settings import ControllerSettings
 from spectragate.devices.hardware import Hardware
 from spectragate.devices.pairing import Pairer, Pairing
-from spectragate.errors import DeviceError
+from spectragate.errors import DeviceError, SpectragateError
 from spectragate.imaging.pixels import Pixels
 from spectragate.spectra.lights import Lights
 
 Device = Literal["camera", "controller"]
 
 _BUSY_POLL_S = 0.005  # while a cycle is undecided, time alone can decide it
+_OPENING_POLL_S = 0.25
 _LONGEST_CYCLE_S = 60
 QUIET_S = 0.03  # beyond the readout: how long a frame too many would take to show
 
@@ -77,8 +79,17 @@ class Lost:
     error: DeviceError
 
 
-News = Shot | Missed | Gated | Lost
-_Arrival = tuple[Device, object, Frame | ControllerEvent | DeviceError, float]
+@dataclass(frozen=True)
+class Session:
+    """The controller has been opened. So many parts came between its boot and now."""
+
+    boot: int
+    parts: int
+
+
+News = Shot | Missed | Gated | Lost | Session
+_Item = Opened | Frame | ControllerEvent | Exception
+_Arrival = tuple[Device, Attachment, _Item, float]
 
 
 class Head:
@@ -89,12 +100,16 @@ class Head:
         self._settings = settings
         self._camera: Camera | None = None
         self._controller: Controller | None = None
-        self._openings: dict[Device, object] = {}  # tells a device from its closed forerunner
+        self._attachments: dict[Device, Attachment] = {}
+        self.troubles: dict[Device, SpectragateError] = {}  # why each absent device is so
         self._inbox: queue.SimpleQueue[_Arrival | None] = queue.SimpleQueue()
         self._news: list[News] = []
         self._pairer = Pairer(0, timed=True)
         self._exposures_us: tuple[float, ...] = ()
         self._awaited: Lit | None = None
+        self._own = 0, 0  # the boot and number of the last cycle that `shoot` ran, which is no part
+        self.stopping: Callable[[], bool] = lambda: False  # `connect` then gives up
+        self.on_listen: Callable[[], None] = lambda: None  # a sign of life, for a watchdog
 
     @property
     def camera(self) -> Camera:
@@ -109,23 +124,38 @@ class Head:
         return self._controller
 
     def connected(self, device: Device) -> bool:
-        return device in self._openings
+        return (self._camera if device == "camera" else self._controller) is not None
+
+    def attached(self, device: Device) -> bool:
+        """Whether a device is connected, or being opened."""
+        return device in self._attachments
+
+    def attach(self, device: Device) -> None:
+        """Begin to open a device. A `poll` ends when it is `connected`, or among the `troubles`."""
+
+        def post(attachment: Attachment, item: _Item) -> None:
+            self._inbox.put((device, attachment, item, time.monotonic()))
+
+        if not self.attached(device):
+            hardware = self._hardware
+            opener = hardware.open_camera if device == "camera" else hardware.open_controller
+            self._attachments[device] = Attachment(opener, post)
 
     def connect(self, device: Device) -> None:
-        if self.connected(device):
-            return
-        opening = object()
-
-        def deliver(item: Frame | ControllerEvent | DeviceError) -> None:
-            self._inbox.put((device, opening, item, time.monotonic()))
-
-        if device == "camera":
-            self._camera = self._hardware.open_camera(deliver)
-        else:
-            self._controller = self._hardware.open_controller(deliver)
-        self._openings[device] = opening
+        """Open a device, and wait for it."""
+        self.attach(device)
+        while not self.connected(device):
+            if not self.attached(device):
+                raise self.troubles[device]
+            if self.stopping():
+                raise DeviceError(f"the station has stopped waiting for the {device}")
+            self._listen(_OPENING_POLL_S)
 
     def close(self) -> None:
+        """The controller's last words, on the parts it still tracked, are left for `poll`."""
+        if self._controller is not None:
+            self._controller.close()
+            self._listen(0)
         self._disconnect("controller")
         self._disconnect("camera")
 
@@ -152,11 +182,12 @@ class Head:
     def shoot(self) -> Shot:
         """Run the sequence once, while disarmed. Other news waits for `poll`."""
         number = self.controller.fire()
+        self._own = self.controller.info.boot, number
         deadline_s = time.monotonic() + _LONGEST_CYCLE_S
         while time.monotonic() < deadline_s:
             self._listen(_BUSY_POLL_S)
             for item in self._news:
-                if isinstance(item, Shot) and item.cycle.number == number:
+                if isinstance(item, Shot) and self._is_own(item):
                     self._news.remove(item)
                     if item.fault is not None:
                         raise DeviceError(_explain(item.fault))
@@ -169,7 +200,7 @@ class Head:
         """Wait for news, for `wake` or for the time to pass."""
         self._listen(0 if self._news else timeout_s)
         news, self._news = self._news, []
-        return news
+        return [item for item in news if not (isinstance(item, Shot) and self._is_own(item))]
 
     def stand_down(self) -> list[News]:
         """Take no more parts, and give the news of those under way."""
@@ -210,6 +241,7 @@ class Head:
 
     def _listen(self, timeout_s: float) -> None:
         """Take in all that has arrived, and only then judge what is overdue."""
+        self.on_listen()
         timeout_s = min(timeout_s, _BUSY_POLL_S) if self._pairer.undecided else timeout_s
         try:
             arrival = self._inbox.get(timeout=timeout_s)
@@ -222,14 +254,11 @@ class Head:
         if self._pairer.lost_track:
             self._lose("camera", DeviceError(_explain("frame_lost")))
 
-    def _take(
-        self,
-        device: Device,
-        opening: object,
-        item: Frame | ControllerEvent | DeviceError,
-        at_s: float,
-    ) -> None:
-        if self._openings.get(device) is not opening:
+    def _take(self, device: Device, attachment: Attachment, item: _Item, at_s: float) -> None:
+        if self._attachments.get(device) is not attachment:
+            return
+        if isinstance(item, Opened) or not self.connected(device):
+            self._end_opening(device, item)
             return
         try:
             match item:
@@ -247,10 +276,28 @@ class Head:
                     self._pairer.reported(item, at_s)
                     if self._camera is None:
                         self._settle("camera_lost")
-                case _:
+                case Missed() | Gated():
                     self._news.append(item)
         except DeviceError:
             self._awaited = None  # the cycle ends incomplete, and a lost device says so itself
+
+    def _end_opening(self, device: Device, outcome: _Item) -> None:
+        self.troubles.pop(device, None)
+        match outcome:
+            case Opened(Controller() as controller):
+                self._controller = controller
+                self._news.append(Session(controller.info.boot, controller.info.parts))
+            case Opened(camera) if not isinstance(camera, Controller):
+                self._camera = camera
+            case SpectragateError():
+                self._disconnect(device)
+                self.troubles[device] = outcome
+            case Exception():
+                self._disconnect(device)
+                raise outcome
+
+    def _is_own(self, shot: Shot) -> bool:
+        return (shot.cycle.boot, shot.cycle.number) == self._own
 
     def _expose(self, lit: Lit) -> None:
         exposures_us = list(self._exposures_us)
@@ -275,20 +322,22 @@ class Head:
 
     def _lose(self, device: Device, error: DeviceError) -> None:
         self._settle(f"{device}_lost")
-        if device == "controller" and (unfinished := self._pairer.unreported):
-            self._news.append(Missed(unfinished))
+        if device == "controller":
+            boot = self.controller.info.boot
+            if unfinished := {(boot, number) for number in self._pairer.unreported} - {self._own}:
+                self._news.append(Missed(len(unfinished)))
         self._pairer = Pairer(0, timed=False)
         self._awaited = None
         self._disconnect(device)
+        self.troubles[device] = error
         self._news.append(Lost(device, error))
 
     def _disconnect(self, device: Device) -> None:
-        self._openings.pop(device, None)
-        if device == "camera" and self._camera is not None:
-            self._camera.close()
+        if attachment := self._attachments.pop(device, None):
+            attachment.close()
+        if device == "camera":
             self._camera = None
-        if device == "controller" and self._controller is not None:
-            self._controller.close()
+        else:
             self._controller = None
 
 

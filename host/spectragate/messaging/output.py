@@ -14,6 +14,7 @@ from spectragate.messaging.connection import Connection, make_login
 from spectragate.messaging.delivery import OUTPUT, SAVE_S, Delivery, Span
 from spectragate.messaging.receipts import Receipts
 from spectragate.messaging.session import BrokerError, LoginError, Message, Session
+from spectragate.messaging.updates import LEAF, UpdateInbox
 from spectragate.station.broker import MqttSettings
 from spectragate.station.journal import STREAMS, JournalError
 from spectragate.station.records import Status, now
@@ -43,6 +44,7 @@ class MqttOutput:
         self._delivery = self._new_delivery()
         self._connection = Connection(settings.addresses, login, self._serve, self._on_trouble)
         self._commands = Commands(service.name, self._submit, self._connection.bell.ring)
+        self._updates = UpdateInbox(service.submit)
         self._alarms: dict[str, str | None] = {}
         self._refusals: dict[str, str | None] = {}
         self._status: Status | None = None
@@ -65,6 +67,8 @@ class MqttOutput:
         self._delivery.restart()
         commands = self._topic("command/+")
         session.subscribe(commands, self._commands.receive, partial(self._on_answer, commands))
+        updates = self._topic(LEAF)
+        session.subscribe(updates, self._updates.receive, partial(self._on_answer, updates))
         receipts = Receipts(session, [self._topic(stream.name) for stream in STREAMS])
         try:
             while not self._connection.stopping.is_set():
@@ -90,6 +94,7 @@ class MqttOutput:
         pause_s = self._deliver(receipts)
         self._watch_broker(session)
         self._announce(session)
+        self._updates.hand_on()
         for reply in self._commands.replies():
             self._publish(session, "reply", reply)
         session.wait(min(longest_s, pause_s, self._heartbeat_at - time.monotonic()))

@@ -40,6 +40,10 @@ class Folder:
         return self.state / "selection.json"
 
     @property
+    def updates(self) -> Path:
+        return self.state / "updates.json"
+
+    @property
     def journal(self) -> Path:
         return self.state / "journal.sqlite"
 

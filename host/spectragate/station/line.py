@@ -11,6 +11,7 @@ from spectragate.station.records import Alarm, Health, State, now
 from spectragate.station.requests import Requests
 from spectragate.station.service import Service
 from spectragate.station.station import NotReadyError, Station, blaming
+from spectragate.station.updates.desk import Desk
 
 _IDLE_S = 0.25
 _CHORES_S = 1.0
@@ -25,6 +26,7 @@ class Line:
         self._head = station.head
         self._reporter = station.reporter
         self.requests = Requests(station.head.wake)
+        self._updates = Desk(station, self.requests)
         self._inspector: Inspector | None = None  # set while the controller takes parts
         self._raised: set[str] = set()
         self._signalled: tuple[Controller, bool] | None = None
@@ -38,10 +40,12 @@ class Line:
                 self._signal_alarms()
                 self._take(self._head.poll(_IDLE_S))
                 self._perform_requests()
+                self._updates.tend()
                 self._do_chores()
             self._stand_down()
         finally:
             self._head.close()
+            self._updates.close()
             self._reporter.tell_misses()
             self.requests.refuse_all()
             self._reporter.update(state="stopped")
@@ -71,6 +75,8 @@ class Line:
 
     def _perform_requests(self) -> None:
         for request in self.requests.take():
+            if self._updates.takes(request):
+                continue
             if request.operation.fires:
                 self._stand_down()
                 self._reporter.update(state="busy")
@@ -156,6 +162,7 @@ class Line:
             self._reporter.alarm(alarm.code, alarm.message, alarm.level)
         self._raised = {alarm.code for alarm in alarms}
         standard = inspector and inspector.judge.standard
+        self._station.intake.view.beat()
         self._reporter.update(
             state=state,
             job=selection.job,

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 
 from spectragate.inspection.verdicts import Verdict as Verdict
+from spectragate.station.updates.report import Report
 
 SCHEMA = 1
 
@@ -136,6 +137,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     model: str | None = None
     calibration: str | None = None
     alarms: tuple[Alarm, ...] = ()
+    staged: str | None = None  # a model that waits to take over
+    update: Report | None = None  # how the latest one stands
 
 
 class Health(msgspec.Struct, frozen=True, kw_only=True):

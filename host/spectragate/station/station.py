@@ -74,6 +74,8 @@ class Station:
         self.intake = Intake(config, hardware, self.head, journal, self.reporter)
         self.selection = load_selection(folder)
         self.stopping = False  # an operation that waits gives up
+        # How the thread that sees to updates has something done on the station's own.
+        self.between_parts: Callable[[Callable[[], Any]], Any] = lambda step: step()
         self._model: Model | None = None
         self._calibration: Calibration | None = None
         self._inspector: Inspector | None = None

@@ -5,9 +5,21 @@ from typing import Any
 from spectragate.errors import InputError, some
 from spectragate.station.operations.capture import Capture
 from spectragate.station.operations.doctor import DutyBudget, Examine, PulseOutput, WatchInputs
-from spectragate.station.operations.materials import AddMaterial, ListMaterials, RemoveMaterial
+from spectragate.station.operations.materials import (
+    AddMaterial,
+    CollectMaterial,
+    ListMaterials,
+    RemoveMaterial,
+)
 from spectragate.station.operations.measure import Measure, Verify
-from spectragate.station.operations.models import ActivateModel, ExportModel
+from spectragate.station.operations.models import (
+    ActivateModel,
+    ExportModel,
+    InstallModel,
+    ReceiveUpdate,
+    ReviewUpdate,
+    RollBack,
+)
 from spectragate.station.operations.operation import Operation
 from spectragate.station.operations.running import (
     EndLot,
@@ -29,8 +41,13 @@ OPERATIONS: tuple[type[Operation[Any]], ...] = (
     ActivateModel,
     Capture,
     ExportModel,
+    InstallModel,
+    ReceiveUpdate,
+    ReviewUpdate,
+    RollBack,
     Standardize,
     AddMaterial,
+    CollectMaterial,
     DutyBudget,
     Examine,
     ListMaterials,

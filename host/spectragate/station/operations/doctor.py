@@ -82,6 +82,7 @@ class PulseOutput(Operation[None], frozen=True):
         try:
             until_s = time.monotonic() + self.hold_s
             while time.monotonic() < until_s and not station.stopping:
+                station.head.on_listen()
                 time.sleep(_POLL_S)
         finally:
             station.head.controller.set_output(self.name, False)
@@ -107,6 +108,7 @@ class WatchInputs(Operation[Inputs], frozen=True):
             turned = self.encoder is not None and abs(now.encoder - self.encoder) > 2
             if tripped or turned or station.stopping or time.monotonic() >= until_s:
                 return now
+            station.head.on_listen()
             time.sleep(_POLL_S)
 
 

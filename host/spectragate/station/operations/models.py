@@ -1,28 +1,75 @@
-"""Putting a model to work on a station, and taking a copy of it."""
+"""Putting a model to work on a station, going back to the one before, and taking a copy."""
 
-from spectragate.files import write_file
-from spectragate.models.file import decode_model, encode_model
-from spectragate.station.materials import refit_materials
-from spectragate.station.operations.operation import Operation, Progress
+from spectragate.errors import InputError
+from spectragate.models.file import encode_model
+from spectragate.station.operations.operation import Operation, Progress, R
 from spectragate.station.station import Station
+from spectragate.station.updates.report import Report
+from spectragate.station.updates.updater import Updater
 
 
-class ActivateModel(Operation[str], frozen=True):
-    """Measure with this model from the next part on. Gives its id."""
+class ModelOperation(Operation[R], frozen=True):
+    """One that a running station performs beside its measuring loop."""
+
+
+class InstallModel(ModelOperation[Report], frozen=True):
+    """Take a model's file or a signed update.
+
+    With `vouch` neither a colour shift nor a standard or material that is lacking holds it back,
+    and there is no probation.
+    """
+
+    command = "install-model"
+
+    content: bytes
+    vouch: bool = False
+
+    def perform(self, station: Station, progress: Progress) -> Report:
+        return Updater(station).receive(self.content, local=True, vouch=self.vouch)
+
+
+class ActivateModel(ModelOperation[str], frozen=True):
+    """Install a model that has just been trained here, and so is vouched for. Gives its id."""
 
     command = "activate-model"
 
     content: bytes
 
     def perform(self, station: Station, progress: Progress) -> str:
-        model = decode_model(self.content, "the model")
-        station.connect()
-        station.calibration(station.lights_of(model))
-        model = refit_materials(station.folder, model).model
-        write_file(station.folder.model(model.id), encode_model(model))
-        station.select(model=model.id)
-        station.reporter.event("info", "model_activated", f"model {model.id} is active")
-        return model.id
+        report = InstallModel(self.content, vouch=True).perform(station, progress)
+        if not report.in_use or report.model is None:
+            raise InputError(report.message)
+        return report.model
+
+
+class ReceiveUpdate(ModelOperation[Report], frozen=True):
+    """Take an update from anyone, if a trusted key has signed it."""
+
+    command = "update"
+    remote = True
+
+    content: bytes
+
+    def perform(self, station: Station, progress: Progress) -> Report:
+        return Updater(station).receive(self.content, local=False)
+
+
+class RollBack(ModelOperation[Report], frozen=True):
+    """Drop the staged model or, with none, go back to the one before the active one."""
+
+    command = "roll-back"
+
+    def perform(self, station: Station, progress: Progress) -> Report:
+        return Updater(station).roll_back()
+
+
+class ReviewUpdate(ModelOperation[Report | None], frozen=True):
+    """Judge a probation, and swap in a staged model that now has all it needs."""
+
+    command = "review-update"
+
+    def perform(self, station: Station, progress: Progress) -> Report | None:
+        return Updater(station).review()
 
 
 class ExportModel(Operation[bytes], frozen=True):

@@ -24,6 +24,7 @@ from spectragate.station.operations.waiting import wait_for_parts
 from spectragate.station.operations.witness import learn_witness
 from spectragate.station.standards import load_belt, save_belt, save_taught
 from spectragate.station.station import Station
+from spectragate.station.updates.ledger import staged_model
 
 _BELT_READINGS = 8
 
@@ -51,9 +52,11 @@ class Teach(Operation[Learnt], frozen=True):
     parts: Annotated[int, Meta(ge=1, le=100)] = 5
     in_view: bool = False
     wait_s: Annotated[float, Meta(gt=0, le=3600)] = 120.0
+    staged: bool = False
 
     def perform(self, station: Station, progress: Progress) -> Learnt:
-        return self.under(station.model(), station, progress)
+        model = staged_model(station.folder) if self.staged else station.model()
+        return self.under(model, station, progress)
 
     def under(self, model: Model, station: Station, progress: Progress) -> Learnt:
         """Teach for any model that the station is standardized for, active or not."""

@@ -10,20 +10,24 @@ from spectragate.spectra.lights import Lights
 from spectragate.station.calibration import Calibration
 from spectragate.station.operations.operation import Operation, Progress, R
 from spectragate.station.station import Station
+from spectragate.station.updates.ledger import staged_model
 
 
 class UnderLights(Operation[R], frozen=True, kw_only=True):
-    """An operation under the active model's lights, these lights, or each LED alone."""
+    """An operation under the active or staged model's lights, these lights, or each LED alone."""
 
     fires = True
 
     lights: Lights | None = None
     each_led: bool = False
+    staged: bool = False
 
     def lights_on(self, station: Station) -> Lights:
         station.connect()
-        if self.each_led and self.lights is not None:
-            raise InputError("give either --each-led or --lights")
+        if self.each_led + self.staged + (self.lights is not None) > 1:
+            raise InputError("give either --each-led or --lights, or else --staged")
+        if self.staged:
+            return station.lights_of(staged_model(station.folder))
         if self.each_led:
             return each_led(station)
         if self.lights is None and station.selection.model is None:

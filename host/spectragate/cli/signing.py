@@ -1,0 +1,74 @@
+"""Making keys, and signing models."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from spectragate.cli.destination import check_output
+from spectragate.cli.model import ModelArgument
+from spectragate.cli.output import OutputOption, console
+
+if TYPE_CHECKING:
+    from spectragate.station.updates.envelope import Terms
+
+KEY_HELP = "The private key, from `keygen`."
+DAYS = 30.0
+
+StationsOption = Annotated[
+    list[str], typer.Option("--station", metavar="NAME", help="Repeat it for each station.")
+]
+VersionOption = Annotated[
+    int | None,
+    typer.Option(min=1, max=2**53, help="It must rise. By default the time in milliseconds."),
+]
+DaysOption = Annotated[
+    float, typer.Option("--expires-days", min=0, max=3650, help="How long the signature holds.")
+]
+
+
+def keygen(output: OutputOption) -> None:
+    """Make a key to sign models with, and KEY.pub for each station's trusted_keys/."""
+    from spectragate.station.updates.keys import generate_key
+
+    public = generate_key(output)
+    console.print(f"Keep {output} secret. Copy {public} to each station's trusted_keys/.")
+
+
+def sign(
+    model: ModelArgument,
+    key: Annotated[Path, typer.Option(help=KEY_HELP)],
+    stations: StationsOption,
+    output: OutputOption,
+    version: VersionOption = None,
+    days: DaysOption = DAYS,
+) -> None:
+    """Write a signed update, for `model push` or `model install`."""
+    from spectragate.files import write_file
+
+    check_output(output, inputs=[model, key])
+    terms = terms_for(stations, version, days)
+    write_file(output, signed(model, key, terms))
+    console.print(f"Wrote {output}: version {terms.version}, good until {terms.expires}.")
+
+
+def terms_for(
+    stations: list[str], version: int | None, days: float, withdraws: str | None = None
+) -> "Terms":
+    from datetime import UTC, datetime, timedelta
+
+    from spectragate.station.broker import check_station_name
+    from spectragate.station.updates.envelope import Terms
+
+    now = datetime.now(UTC)
+    expires = (now + timedelta(days=days)).replace(microsecond=0)
+    names = tuple(map(check_station_name, stations))
+    return Terms(names, version or int(1000 * now.timestamp()), expires, withdraws)
+
+
+def signed(model: Path, key: Path, terms: "Terms") -> bytes:
+    from spectragate.models.file import encode_model, load_model
+    from spectragate.station.updates.envelope import seal
+    from spectragate.station.updates.keys import load_private_key
+
+    return seal(load_private_key(key), terms, encode_model(load_model(model)))

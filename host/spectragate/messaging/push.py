@@ -1,0 +1,118 @@
+"""Sending an update to stations, the first as a canary, and following what becomes of it."""
+
+import queue
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+
+from spectragate.errors import InputError
+from spectragate.messaging.client import Client
+from spectragate.messaging.session import Message
+from spectragate.messaging.updates import LEAF
+from spectragate.station.broker import MqttSettings
+from spectragate.station.records import Status
+from spectragate.station.updates.envelope import update_id
+from spectragate.station.updates.report import Report
+
+_RETAINED_S = 2.0  # for the broker to hand over a station's last status
+_AWAY = ("offline", "stopped")
+
+Result = Literal["active", "staged", "waiting", "failed", "skipped"]
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    """A station that is `waiting` has not answered. The broker keeps the update for it."""
+
+    station: str
+    result: Result
+    report: Report | None = None
+
+
+class Remote:
+    """A station as the broker shows it."""
+
+    def __init__(self, client: Client, settings: MqttSettings, name: str) -> None:
+        self.name, self._client, self._topic = name, client, settings.topic(name, LEAF)
+        self.status: Status | None = None
+        self._heard: queue.SimpleQueue[Status] = queue.SimpleQueue()
+        client.subscribe(settings.topic(name, "status"), self._receive)
+        self._listen(_RETAINED_S)
+
+    @property
+    def newest_model(self) -> str:
+        if not (model := self.status and (self.status.staged or self.status.model)):
+            raise InputError(f"the status of {self.name!r} names no model; give --from MODEL_ID")
+        return model
+
+    def send(self, update: bytes) -> None:
+        """An empty update takes back the one that the broker keeps."""
+        while not self._heard.empty():
+            self._listen(0)
+        self._client.publish(self._topic, update, retain=True, timeout_s=60)
+
+    def reports(self, wanted: str, timeout_s: float) -> Iterator[Report]:
+        """Each new report on one update, until the time is up or the station is away."""
+        deadline_s = time.monotonic() + timeout_s
+        while (left_s := deadline_s - time.monotonic()) > 0:
+            if (before := self.status) and before.state in _AWAY and self._heard.empty():
+                return
+            self._listen(left_s)
+            report = self.status and self.status.update
+            if report and report.id == wanted and report != (before and before.update):
+                yield report
+
+    def _listen(self, timeout_s: float) -> None:
+        with suppress(queue.Empty):
+            self.status = self._heard.get(timeout=timeout_s)
+
+    def _receive(self, message: Message) -> None:
+        with suppress(msgspec.DecodeError, UnicodeError):
+            self._heard.put(msgspec.json.decode(message.payload, type=Status))
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """`timeout_s` is for each station's answer, and `watch_s` for the canary's probation."""
+
+    timeout_s: float
+    watch_s: float
+    show: Callable[[str, Report], None]
+
+    def run(self, updates: Sequence[tuple[Remote, bytes]]) -> list[Outcome]:
+        """Stop at any failure, and at a canary that has not put the model to work."""
+        outcomes: list[Outcome] = []
+        for remote, update in updates:
+            results = [outcome.result for outcome in outcomes]
+            if results and (results[0] != "active" or "failed" in results):
+                outcomes.append(Outcome(remote.name, "skipped"))
+            else:
+                canary = not results and len(updates) > 1
+                outcomes.append(self._deliver(remote, update, canary))
+        return outcomes
+
+    def _deliver(self, remote: Remote, update: bytes, canary: bool) -> Outcome:
+        remote.send(update)
+        wanted = update_id(update)
+        report = self._follow(remote, wanted, "checking", self.timeout_s)
+        if canary and report and report.stage == "probation":
+            report = self._follow(remote, wanted, "probation", self.watch_s) or report
+            if report.stage == "probation" and remote.status and remote.status.state in _AWAY:
+                return Outcome(remote.name, "waiting", report)
+        if report is None:
+            return Outcome(remote.name, "waiting")
+        if report.reason is not None:
+            remote.send(b"")  # or a later restart might take what its sender knows as refused
+            return Outcome(remote.name, "failed", report)
+        return Outcome(remote.name, "active" if report.in_use else "staged", report)
+
+    def _follow(self, remote: Remote, wanted: str, stage: str, timeout_s: float) -> Report | None:
+        """The first report that is past this stage."""
+        for report in remote.reports(wanted, timeout_s):
+            self.show(remote.name, report)
+            if report.stage != stage:
+                return report
+        return None

@@ -1,0 +1,1 @@
+"""Changing a station's model: signed updates, checks of fitness, staging, probation, rollback."""

@@ -1,0 +1,145 @@
+"""Whether a model may measure on this station. Only `survey` touches the station itself."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from spectragate.colorimetry.agreement import colour_errors
+from spectragate.errors import DeviceError, InputError, some
+from spectragate.imaging.photometer import Photometer
+from spectragate.inspection.job import Job
+from spectragate.inspection.standards import OutdatedStandardError
+from spectragate.models.file import decode_model
+from spectragate.models.model import Model
+from spectragate.spectra.grid import BANDS, Floats
+from spectragate.spectra.lights import Lights
+from spectragate.station.calibration import (
+    Calibration,
+    calibration_path,
+    dependencies,
+    load_calibration,
+)
+from spectragate.station.config import Config
+from spectragate.station.drift import Drift
+from spectragate.station.folder import Folder
+from spectragate.station.jobs import job_files, load_job
+from spectragate.station.materials import Refit
+from spectragate.station.standards import judge_for
+from spectragate.station.station import Station
+from spectragate.station.updates.report import Reason, RefusalError
+
+_WHITES = np.linspace(0.8, 1.1, 31)[:, None] * np.ones(BANDS)  # what a white tile may reflect
+_ROUNDING = 1e-6
+_FLAWS: dict[str, Reason] = {"finite number": "non_finite", "test vectors": "test_vectors"}
+
+
+@dataclass(frozen=True)
+class Devices:
+    """What the checks need to know of them."""
+
+    camera: str
+    size: tuple[int, int]  # width and height
+    duty_budget: float
+    dependencies: dict[str, str]
+
+
+def survey(station: Station) -> Devices | None:
+    head = station.head
+    if not (head.connected("camera") and head.connected("controller")):
+        station.reconsider()
+        try:
+            station.connect()
+        except DeviceError:
+            return None
+    camera, budget = head.camera.info, head.controller.info.duty_budget
+    size = camera.width, camera.height
+    return Devices(camera.type, size, budget, dependencies(station.config, head))
+
+
+def read_model(content: bytes) -> Model:
+    """Decoding it proves its numbers finite, and runs its test vectors."""
+    try:
+        return decode_model(content, "the model")
+    except InputError as error:
+        flaws = (reason for words, reason in _FLAWS.items() if words in str(error))
+        raise RefusalError(next(flaws, "bad_model"), str(error)) from error
+
+
+def check_setup(config: Config, model: Model, devices: Devices | None) -> Lights:
+    """Give the model's lights, if it was trained for a station like this one."""
+    setup = model.setup
+    if setup.lights is None or not model.ratio_to_white:
+        how = "train it on a table from `capture`, with the .setup.json file beside it"
+        raise RefusalError("unusable_lights", f"the model does not hold its lights; {how}")
+    try:
+        load = float(setup.lights.on(config.controller.leds).sum(axis=1).max())
+    except InputError as error:
+        raise RefusalError("unusable_lights", str(error)) from error
+    if setup.plate not in (None, config.white.plate):
+        message = f"the model is for the plate {setup.plate!r}, not {config.white.plate!r}"
+        raise RefusalError("other_plate", message)
+    if devices and setup.camera not in (None, devices.camera):
+        message = f"the model is for the camera {setup.camera!r}, not {devices.camera!r}"
+        raise RefusalError("other_camera", message)
+    if devices and load > devices.duty_budget + _ROUNDING:
+        message = f"a light's duties add up to {load:g}, and the budget is {devices.duty_budget:g}"
+        raise RefusalError("over_budget", message)
+    return setup.lights
+
+
+def check_materials(folder: Folder, refit: Refit) -> None:
+    for name in job_files(folder):
+        material = None
+        with suppress(InputError):  # a job that cannot be read runs under no model
+            material = load_job(folder, name).material
+        if material is not None and material not in refit.model.corrections:
+            why = refit.lacking.get(material, "the station has no samples of it")
+            message = f"the job {name!r} needs the material {material!r}, which cannot be refitted"
+            raise RefusalError("material_missing", f"{message}: {why}")
+
+
+def valid_calibration(
+    folder: Folder, config: Config, model: Model, devices: Devices
+) -> Calibration | None:
+    """The one for the model's lights, unless it is absent, outdated or too old to measure with."""
+    if (lights := model.setup.lights) is None:
+        return None
+    try:
+        calibration = load_calibration(calibration_path(folder, lights))
+        calibration.check(devices.dependencies)
+    except (InputError, FileNotFoundError):
+        return None
+    expired = any(alarm.level == "error" for alarm in Drift(config, calibration).alarms)
+    return None if expired else calibration
+
+
+def lacks_standard(folder: Folder, job_name: str, model: Model, devices: Devices) -> bool:
+    try:
+        job = load_job(folder, job_name)
+        judge_for(folder, job_name, job, model, job.regions_in(*devices.size))
+    except InputError as error:
+        return isinstance(error, OutdatedStandardError)
+    return False
+
+
+def read_tile(config: Config, model: Model, calibration: Calibration) -> Floats:
+    """The tile's spectrum, (1, 31), from its standardization. With no tile, the plate's."""
+    flat, tile = calibration.flat, config.white.tile_region
+    photometer = Photometer(flat, [tile or Job().regions_in(*flat.size[::-1])[0]])
+    plate = dict(zip(photometer.channels, photometer.white_response, strict=True))
+    if absent := [channel for channel in model.channels if channel not in plate]:
+        message = f"the model needs the channels {some(absent)}, which this camera does not give"
+        raise RefusalError("other_camera", message)
+    over_tile = calibration.record.first.plate if tile else {}
+    return model.predict([plate[c] / over_tile.get(c, 1) for c in model.channels]).reflectance
+
+
+def check_tile(config: Config, tile: Floats, known: Floats | None) -> float:
+    """Give its distance from white or, where less, from what the active model `known` it as."""
+    expected = _WHITES if known is None else np.vstack([_WHITES, known])
+    error = round(float(colour_errors(tile.repeat(len(expected), axis=0), expected).min()), 3)
+    if not error <= (limit := config.updates.tile_tolerance):
+        message = f"the model reads the white tile {error:.1f} off, and the tolerance is {limit:g}"
+        raise RefusalError("tile_off", message)
+    return error

@@ -1,0 +1,271 @@
+"""An update's way from its arrival to the end of its probation, by file and by MQTT alike.
+
+All of it may run beside the measuring loop, on one thread: it reaches the devices and the selection
+only through `Station.between_parts`.
+"""
+
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from spectragate.errors import SpectragateError, some
+from spectragate.models.model import Model
+from spectragate.station.calibration import Calibration
+from spectragate.station.materials import refit_materials
+from spectragate.station.records import Level, now
+from spectragate.station.station import Station
+from spectragate.station.updates import fitness
+from spectragate.station.updates.envelope import Opened, is_sealed, unseal, update_id
+from spectragate.station.updates.keys import load_trusted
+from spectragate.station.updates.ledger import (
+    Ledger,
+    Probation,
+    Staged,
+    load_ledger,
+    save_ledger,
+    store_model,
+    swap_model,
+)
+from spectragate.station.updates.probation import begin_probation, probation_outcome
+from spectragate.station.updates.replay import replay, stored_model
+from spectragate.station.updates.report import RefusalError, Report, Stage
+
+_MOST_PREVIOUS = 10
+_EVENTS: dict[Stage, tuple[Level, str]] = {
+    "staged": ("info", "model_staged"),
+    "probation": ("info", "model_activated"),
+    "active": ("info", "model_activated"),
+    "refused": ("warning", "update_refused"),
+    "rolled_back": ("error", "probation_failed"),
+}
+_HOW = {
+    "devices": "connect the camera and the controller",
+    "standardize": "lay the white plate in view and run `spectragate standardize --staged`",
+    "teach": "run `spectragate teach --staged`",
+}
+
+
+class Updater:
+    """It keeps nothing between calls but what is in the ledger."""
+
+    def __init__(self, station: Station) -> None:
+        self._station, self._folder, self._config = station, station.folder, station.config
+
+    def receive(self, update: bytes, *, local: bool, vouch: bool = False) -> Report:
+        """Take a signed update or, from someone `local` who can write to the folder, a model."""
+        report = Report(id=update_id(update))
+        shown = self._station.reporter.status.update
+        try:
+            ledger = load_ledger(self._folder)
+            if ledger.signed and ledger.signed.id == report.id:
+                return self._show(ledger.signed)
+            self._show(report)
+            if local and not is_sealed(update):
+                model = fitness.read_model(update)
+                return self._install(_overruled(ledger), model, report, None, vouch)
+            return self._obey(ledger, unseal(update, self._folder.trusted_keys), report, vouch)
+        except (SpectragateError, OSError) as error:
+            if self._station.stopping:
+                raise
+            report = _refused(report, error)
+        repeated = shown and (shown.id, shown.reason) == (report.id, report.reason)
+        return self._show(report) if repeated else self._tell(report)
+
+    def roll_back(self) -> Report:
+        """Drop the staged model or, with none, go back to the one before the active one."""
+        ledger = _overruled(load_ledger(self._folder))
+        return self._withdraw(ledger, None, Report(id="rollback"))
+
+    def review(self) -> Report | None:
+        """Judge a probation and try a staged model again. Give the report on what was pending."""
+        ledger, report = load_ledger(self._folder), None
+        if ledger.probation is not None:
+            report = self._judge(ledger, ledger.probation)
+            ledger = load_ledger(self._folder)
+        if ledger.staged is not None:
+            report = self._retry(ledger, ledger.staged)
+        if self._station.reporter.status.update is None and (known := report or ledger.signed):
+            self._show(known)
+        return report
+
+    def _obey(self, ledger: Ledger, update: Opened, report: Report, vouch: bool) -> Report:
+        terms = update.terms
+        self._check_terms(ledger, update)
+        report = replace(report, version=terms.version)
+        # From here on the answer is final: a broker that sends it again must not get another.
+        ledger = replace(
+            ledger, versions=ledger.versions | {update.key: terms.version}, signed=report
+        )
+        try:
+            if terms.withdraws is not None:
+                return self._withdraw(ledger, terms.withdraws, report)
+            model = fitness.read_model(update.content())
+            return self._install(ledger, model, report, update.key, vouch)
+        except RefusalError as error:
+            return self._record(ledger, _refused(report, error))
+
+    def _check_terms(self, ledger: Ledger, update: Opened) -> None:
+        terms, (trusted, _) = update.terms, load_trusted(self._folder.trusted_keys)
+        if self._config.name not in terms.stations:
+            message = f"the update is for {some(terms.stations)}, not {self._config.name!r}"
+            raise RefusalError("other_station", message)
+        # A stolen key could sign the last version there is. Withdrawing it must undo that.
+        newest = max((ledger.versions.get(key, 0) for key in trusted), default=0)
+        if terms.version <= newest:
+            message = f"the update has version {terms.version}, and the station has had {newest}"
+            raise RefusalError("replayed", f"{message}; sign it anew")
+        if terms.expires < datetime.now(UTC):
+            message = f"the update expired at {terms.expires.isoformat(timespec='seconds')}"
+            raise RefusalError("expired", f"{message}; sign it anew, or set the station's clock")
+
+    def _install(
+        self, ledger: Ledger, model: Model, report: Report, key: str | None, vouch: bool
+    ) -> Report:
+        """Stage the model or swap it in. With `vouch`, what can be mended later is let pass."""
+        folder, config, selection = self._folder, self._config, self._station.selection
+        devices = self._station.between_parts(lambda: fitness.survey(self._station))
+        fitness.check_setup(config, model, devices)
+        refit = refit_materials(folder, model)
+        if not vouch:
+            fitness.check_materials(folder, refit)
+        model, report = refit.model, replace(report, model=refit.model.id, needs=())
+        if devices is None:
+            return self._stage(ledger, model, replace(report, needs=("devices",)), key)
+        untaught = not vouch and fitness.lacks_standard(folder, selection.job, model, devices)
+        if (calibration := fitness.valid_calibration(folder, config, model, devices)) is None:
+            needs = ("standardize", "teach") if untaught else ("standardize",)
+            return self._stage(ledger, model, replace(report, needs=needs), key)
+        active = stored_model(folder, selection.model)
+        report = self._try_out(report, model, calibration, active, devices)
+        limit = config.updates.max_shift
+        if report.replay and not report.replay.mean_shift <= limit and not vouch:
+            message = f"{report.replay}; the limit is {limit:g} (`updates.max_shift`)"
+            raise RefusalError("colour_shift", message, report.replay)
+        if untaught:
+            return self._stage(ledger, model, replace(report, needs=("teach",)), key)
+        if self._station.selection != selection:
+            return self._install(ledger, model, report, key, vouch)
+        return self._activate(ledger, model, report, active, vouch)
+
+    def _try_out(
+        self,
+        report: Report,
+        model: Model,
+        calibration: Calibration,
+        active: Model | None,
+        devices: fitness.Devices,
+    ) -> Report:
+        folder, config, known = self._folder, self._config, None
+        if active and (its := fitness.valid_calibration(folder, config, active, devices)):
+            known = fitness.read_tile(config, active, its)
+        error = fitness.check_tile(config, fitness.read_tile(config, model, calibration), known)
+        parts = self._station.journal.latest(config.updates.replay_parts)
+        replayed = active and replay(folder, parts, active, model, devices.size)
+        return replace(report, tile_error=error, replay=replayed)
+
+    def _stage(self, ledger: Ledger, model: Model, report: Report, key: str | None) -> Report:
+        steps = "; then ".join(_HOW[need] for need in report.needs)
+        report = replace(report, stage="staged", message=f"model {model.id} is staged: {steps}")
+        staged = Staged(model.id, key, report)
+        if staged == ledger.staged:
+            self._station.reporter.update(staged=model.id)
+            return report
+        store_model(self._folder, model)
+        return self._record(replace(ledger, staged=staged), report)
+
+    def _activate(
+        self, ledger: Ledger, model: Model, report: Report, active: Model | None, vouch: bool
+    ) -> Report:
+        told = f"model {model.id} is active" + (f": {report.replay}" if report.replay else "")
+        report, ledger = replace(report, stage="active", message=told), replace(ledger, staged=None)
+        if active is None or active.id != model.id:
+            previous, probation = ledger.previous, None
+            if active is not None:
+                previous = (*previous, active.id)[-_MOST_PREVIOUS:]
+            if active is not None and not vouch:
+                report = replace(report, stage="probation")
+                probation = begin_probation(self._station, report)
+            ledger = replace(ledger, previous=previous, probation=probation)
+        return self._swap(ledger, model, report)
+
+    def _withdraw(self, ledger: Ledger, model_id: str | None, report: Report) -> Report:
+        active, report = self._station.selection.model, replace(report, stage="active")
+        if ledger.staged and model_id in (None, ledger.staged.model):
+            message = f"the staged model {ledger.staged.model} is dropped"
+            return self._record(
+                replace(ledger, staged=None), replace(report, model=active, message=message)
+            )
+        if model_id not in (None, active):
+            message = f"model {model_id} is neither active nor staged; the station runs {active}"
+            raise RefusalError("nothing_to_roll_back", message)
+        return self._go_back(ledger, report, "it was rolled back")
+
+    def _go_back(self, ledger: Ledger, report: Report, why: str) -> Report:
+        """The earlier model has proved itself. If it lacks a calibration, the station says so."""
+        earlier = stored_model(self._folder, ledger.previous[-1] if ledger.previous else None)
+        if earlier is None:
+            raise RefusalError("nothing_to_roll_back", "the station holds no earlier model")
+        model = refit_materials(self._folder, earlier).model
+        message = f"model {model.id} is active in place of {self._station.selection.model}: {why}"
+        ledger = replace(ledger, previous=ledger.previous[:-1], probation=None)
+        return self._swap(ledger, model, replace(report, model=model.id, message=message))
+
+    def _judge(self, ledger: Ledger, probation: Probation) -> Report:
+        before = stored_model(self._folder, ledger.previous[-1])
+        outcome = probation_outcome(self._station, probation, before)
+        if isinstance(outcome, str):
+            failed = replace(probation.report, stage="rolled_back", reason="probation_failed")
+            return self._go_back(ledger, failed, f"on probation, {outcome}")
+        if not outcome:
+            return probation.report
+        report = replace(probation.report, stage="active")
+        save_ledger(self._folder, replace(ledger, probation=None).noting(report))
+        self._station.reporter.event("info", "probation_passed", f"model {report.model} stays")
+        return self._show(report)
+
+    def _retry(self, ledger: Ledger, staged: Staged) -> Report:
+        try:
+            if staged.key and staged.key not in load_trusted(self._folder.trusted_keys)[0]:
+                raise RefusalError("wrong_key", "the staged model's key has been withdrawn")
+            if (model := stored_model(self._folder, staged.model)) is None:
+                raise RefusalError("bad_model", "the staged model's file is lost or damaged")
+            return self._install(ledger, model, staged.report, staged.key, vouch=False)
+        except RefusalError as error:
+            return self._record(replace(ledger, staged=None), _refused(staged.report, error))
+
+    def _swap(self, ledger: Ledger, model: Model, report: Report) -> Report:
+        def select() -> None:
+            self._station.between_parts(lambda: self._station.select(model=model.id))
+
+        swap_model(self._folder, model, ledger.noting(report), select)
+        self._station.reporter.update(staged=ledger.staged and ledger.staged.model)
+        return self._tell(report)
+
+    def _record(self, ledger: Ledger, report: Report) -> Report:
+        save_ledger(self._folder, ledger.noting(report))
+        self._station.reporter.update(staged=ledger.staged and ledger.staged.model)
+        return self._tell(report)
+
+    def _tell(self, report: Report) -> Report:
+        message = f"{report.reason}: {report.message}" if report.reason else report.message
+        self._station.reporter.event(*_EVENTS[report.stage], message)
+        return self._show(report)
+
+    def _show(self, report: Report) -> Report:
+        report = replace(report, time=now())
+        self._station.reporter.update(update=report)
+        return report
+
+
+def _refused(report: Report, error: Exception) -> Report:
+    why = error if isinstance(error, RefusalError) else RefusalError("station_error", str(error))
+    facts = {"reason": why.reason, "message": str(why), "replay": why.replay, "needs": ()}
+    return replace(report, stage="refused", **facts)
+
+
+def _overruled(ledger: Ledger) -> Ledger:
+    """After a change made at the station, the last signed update is history."""
+    if ledger.signed is None:
+        return ledger
+    error = RefusalError("replayed", "the station has had this update, and changed its model since")
+    return replace(ledger, signed=_refused(ledger.signed, error))
