@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from spectragate.cli.output import JsonOption, console, messages, print_json, print_table
+from spectragate.cli.output import JsonOption, console, messages, print_json, print_table, progress
 from spectragate.cli.station import StationArgument
 from spectragate.errors import some
 
@@ -22,19 +22,28 @@ def add(
     json: JsonOption = False,
 ) -> None:
     """Fit a correction to samples from `measure`, in place of any of the same name."""
-    from spectragate.cli.reach import perform
+    from spectragate.cli.reach import hardware_for
+    from spectragate.models.correction.fitting import verdict
+    from spectragate.models.file import decode_model
     from spectragate.spectra.reading import read_spectra
-    from spectragate.station.operations.materials import AddMaterial
+    from spectragate.station.control import reach
+    from spectragate.station.folder import Folder
+    from spectragate.station.operations.materials import AddMaterial, CollectMaterial
     from spectragate.station.portable import PortableSpectra
 
-    added = perform(directory, AddMaterial(name, PortableSpectra.of(read_spectra(reference))))
+    lab = PortableSpectra.of(read_spectra(reference))
+    with reach(Folder(directory), hardware_for) as station, progress("fitting"):
+        found = station.perform(CollectMaterial(name, lab))
+        fit = found.material.correction_for(model := decode_model(found.model, "the model"))
+        model_id = station.perform(AddMaterial(found.material, fit, model.id))
     if json:
-        print_json(added)
+        names = {"samples": found.material.samples.names, "unmeasured": found.unmeasured}
+        print_json({"model": model_id, "before": fit.before, "after": fit.after} | names)
     else:
-        console.print(f"Added {name}, from {len(added.samples)} samples. {added.summary}")
-        console.print(f"Model {added.model} is active.")
-    if added.unmeasured:
-        messages.print(f"warning: not measured here, and so left out: {some(added.unmeasured)}")
+        console.print(f"Added {name}, from {fit.samples} samples. {verdict(fit)}")
+        console.print(f"Model {model_id} is active.")
+    if found.unmeasured:
+        messages.print(f"warning: not measured here, and so left out: {some(found.unmeasured)}")
 
 
 @app.command("list")

@@ -67,7 +67,7 @@ def measure(
             "go with samples' names"
         )
     if output:
-        check_output(output, SPECTRA_SUFFIXES, [lab and lab.source, regions])
+        check_output(output, SPECTRA_SUFFIXES, [lab.source if lab else None, regions])
     if frames:
         source = read_saved(directory, frames, material, white, pixel_format, regions)
     else:

@@ -45,7 +45,7 @@ class Operator:
         return action()
 
     def ask(self, question: str) -> str:
-        messages.print(question, style="bold", end=" ")
+        messages.print(question, style="bold")
         if not (answer := sys.stdin.readline()):
             raise SpectragateError("nobody answers; run it at a terminal, or add --yes")
         return answer.strip()

@@ -26,7 +26,7 @@ def verify(
     reference: Annotated[Path | None, typer.Option(help="The lab's spectra of them.")] = None,
     material: MaterialOption = None,
     region: RegionOption = None,
-    repeats: Annotated[int, typer.Option(min=2, max=1000, help="Readings of each.")] = 20,
+    repeats: Annotated[int, typer.Option(min=2, max=1000, help="Readings of each.")] = 10,
     tolerance: Annotated[float, typer.Option(min=0.01, help="In CIEDE2000.")] = 0.5,
     anew: Annotated[
         bool, typer.Option("--anew", help="Hold later verifications to this one.")
@@ -86,7 +86,8 @@ def _show(result: "Verification") -> None:
             console.print(f"{title:<9}" + "".join(f"{100 * v:z8.3f}" for v in row[part]))
     if lab:
         errors = lab.agreement.de2000["D65"]
-        console.print("\nBias: dL* {:+z.2f}, da* {:+z.2f}, db* {:+z.2f}.".format(*lab.bias_lab))
+        dl, da, db = lab.bias_lab
+        console.print(f"\nBias: dL* {dl:+z.2f}, da* {da:+z.2f}, db* {db:+z.2f}.")
         console.print(
             f"Agreement: CIEDE2000 {errors.mean:.2f} on average, {errors.max:.2f} at most."
         )

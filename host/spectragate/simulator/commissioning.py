@@ -16,7 +16,7 @@ from spectragate.station.operations.operation import Progress
 from spectragate.station.station import Station
 
 _CORRECTION_SAMPLES = 12
-_TILES = 4
+_TILES = 3
 
 
 def simulated_tables(simulator: dict[str, Any]) -> dict[str, dict[str, Any]]:

@@ -144,7 +144,7 @@ class Commissioning:
 
     @property
     def _lights(self) -> Lights | None:
-        return self.run.design and self.run.design.lights
+        return self.run.design.lights if self.run.design else None
 
     def _take_chart(self, stem: str, progress: Progress) -> Captured:
         capture = replace(self._capture, lights=self._lights, each_led=self._lights is None)

@@ -95,16 +95,17 @@ class Drift:
         gain = readout.gain[self._lit]
         least, most = float(gain.min()), float(gain.max())
         spoilt = not TILE_FLAGS.isdisjoint(readout.flags[0])
-        if not spoilt and max(1 - least, most - 1) < _AT_REST:
-            return Finding(())
         loss = 1 - float(self._weights @ readout.gain)
         imbalance = 1 - least / most if most > 0 else 1.0
         drift, limits = max(abs(loss), imbalance), self._limits
-        if leds := self._leds.suspects(gain, drifted=drift > limits.max_drift):
+        leds = self._leds.suspects(gain, drifted=drift > limits.max_drift)
+        if not spoilt and max(1 - least, most - 1) < _AT_REST:
+            return Finding(())
+        dirt = self._witnessed_dirt(readout, frames, loss)
+        if leds and (dirt or 0) < limits.max_drift:  # thick dirt has a colour of its own
             names = " or ".join(map(repr, leds))
             how = "mend it or its driver; `spectragate doctor` tries each LED alone"
             return Finding((Alarm("led_failed", f"the LED {names} has failed; {how}"),))
-        dirt = self._witnessed_dirt(readout, frames, loss)
         alarms = self._graded("tile_dirty", dirt or 0, limits.max_dirt, "the tile is dirty", _CLEAN)
         if spoilt and not alarms:
             flags = some(sorted(TILE_FLAGS.intersection(readout.flags[0])))

@@ -17,6 +17,7 @@ LedSignals = dict[str, dict[str, float]]
 _NOTICEABLE = 0.03  # of a channel's light
 _DEAD, _SUSPECT, _IMPOSSIBLE = 0.6, 0.2, 1.4  # shares of an LED's own light that it has lost
 _UNEXPLAINED = 0.35  # of the change that warming does not account for
+_LEAST_GAIN = 0.6  # with less in every channel, more than an LED is wrong
 _FEWEST_FOR_WARMING = 5  # channels
 
 UNSEEN = 0.0005  # of full scale
@@ -40,22 +41,42 @@ class FailedLeds:
         basis = np.column_stack(ordinary)
         self._beyond_ordinary = np.eye(len(channels)) - basis @ np.linalg.pinv(basis)
         self._patterns = self._beyond_ordinary @ self._shares
+        self._healthy = np.ones(len(channels))  # the gains when none was last suspected
+        self._named: list[int] = []
 
     def suspects(self, gain: Floats, drifted: bool) -> list[str]:
-        """Those whose loss explains these gains. Once `drifted`, a partial loss is named too."""
-        if gain.max() <= _DEAD / 10 or np.ptp(gain) < _NOTICEABLE * gain.max():
+        """Those whose loss explains these gains. Once `drifted`, a partial loss is named too.
+
+        A failure is also sought as a step from the last healthy cycle, which warming cannot blur.
+        """
+        step = gain / self._healthy
+        self._named = (
+            self._explaining(step, _DEAD)
+            or self._explaining(gain, _SUSPECT if drifted else _DEAD)
+            or [led for led in self._named if self._fit(step)[0][led] > _DEAD]
+        )
+        if not self._named and gain.min() > _LEAST_GAIN:
+            self._healthy = gain
+        return [self._leds[led] for led in self._named]
+
+    def _explaining(self, gain: Floats, least_lost: float) -> list[int]:
+        if gain.max() < _LEAST_GAIN or np.ptp(gain) < _NOTICEABLE * gain.max():
             return []
-        loss = 1 - gain / gain.max()
-        if alone := np.flatnonzero((self._shares[loss > _DEAD] > 0.99).any(axis=0)).tolist():
-            return [self._leds[led] for led in alone]
-        odd = self._beyond_ordinary @ loss
+        dark = gain < (1 - _DEAD) * gain.max()
+        if alone := np.flatnonzero((self._shares[dark] > 0.99).any(axis=0)).tolist():
+            return list(alone)
+        lost, rest = self._fit(gain)
+        fits = (lost > least_lost) & (lost < _IMPOSSIBLE) & (rest < _UNEXPLAINED)
+        fits &= lost * self._shares.max(axis=0) > _NOTICEABLE
+        ranked = [led for led in np.argsort(rest).tolist() if fits[led]]
+        return [led for led in ranked if rest[led] <= 2 * rest[ranked[0]]]
+
+    def _fit(self, gain: Floats) -> tuple[Floats, Floats]:
+        """For each LED: the loss that best explains the gains, and the share left unexplained."""
+        odd = self._beyond_ordinary @ (1 - gain / max(gain.max(), _LEAST_GAIN))
         lost = odd @ self._patterns / ((self._patterns**2).sum(axis=0) + 1e-12)
         rest = np.linalg.norm(odd[:, None] - self._patterns * lost, axis=0)
-        fits = (lost > (_SUSPECT if drifted else _DEAD)) & (lost < _IMPOSSIBLE)
-        fits &= lost * self._shares.max(axis=0) > _NOTICEABLE
-        fits &= rest < _UNEXPLAINED * np.linalg.norm(odd)
-        ranked = [led for led in np.argsort(rest) if fits[led]]
-        return [self._leds[led] for led in ranked if rest[led] <= 2 * rest[ranked[0]]]
+        return lost, rest / (np.linalg.norm(odd) + 1e-12)
 
 
 def region_signals(head: Head, shot: Shot, region: Region) -> Floats:

@@ -7,11 +7,14 @@ import msgspec
 from spectragate.errors import InputError
 from spectragate.files import decode_document, encode_document, write_file
 from spectragate.models.correction.fitting import fit_correction
+from spectragate.models.correction.matrix import Correction
+from spectragate.models.correction.samples import match_samples
 from spectragate.models.model import Model
 from spectragate.spectra.tables import Spectra
 from spectragate.station.folder import Folder
 from spectragate.station.portable import PortableResponses, PortableSpectra
 from spectragate.station.samples import file_key, setup_key
+from spectragate.station.surface import or_surface
 
 VERSION = 1
 
@@ -21,11 +24,12 @@ class Material(msgspec.Struct, frozen=True):
     samples: PortableResponses
     lab: PortableSpectra
 
-    def fitted_into(self, model: Model) -> Model:
+    def correction_for(self, model: Model) -> Correction:
         responses = self.samples.responses(f"the material {self.name!r}")
         seen = model.predict(responses).reflectance
         measured = Spectra(responses.names, seen, model.conditions, "the station's readings")
-        return model.with_correction(self.name, fit_correction(measured, self.lab.spectra()))
+        lab = self.lab.spectra()
+        return or_surface(match_samples(measured, lab), fit_correction(measured, lab))
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def refit_materials(folder: Folder, model: Model) -> Refit:
     ):
         if material.name not in refitted:
             try:
-                model = material.fitted_into(model)
+                model = model.with_correction(material.name, material.correction_for(model))
                 refitted.append(material.name)
             except InputError as error:
                 failures.setdefault(material.name, str(error))

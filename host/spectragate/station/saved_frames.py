@@ -74,7 +74,10 @@ def measure_frames(
     name = folder.resolve().name
     names = [f"{name}/{region.name}" for region in regions] if len(regions) > 1 else [name]
     rows = zip(names, reading.reflectance, reading.uncertainty, reading.flags, strict=True)
-    return [SampleReading.of(row, meter.model, material, *values) for row, *values in rows]
+    return [
+        SampleReading.of(row, meter.model, material, reflectance, bound, flags)
+        for row, reflectance, bound, flags in rows
+    ]
 
 
 def read_frames(
@@ -103,7 +106,7 @@ def _read_frame(folder: Path, name: str, pixel_format: PixelFormat) -> Pixels:
     if not 0 < (path := paths[0]).stat().st_size <= LARGEST_BYTES:
         raise InputError(f"{path} is empty, or larger than {LARGEST_BYTES >> 20} MB")
     try:
-        codes = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        codes: Pixels | None = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
     except cv2.error:
         codes = None
     if codes is None:

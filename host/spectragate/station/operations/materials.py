@@ -5,8 +5,7 @@ from msgspec.structs import replace
 
 from spectragate.errors import InputError, some
 from spectragate.files import write_file
-from spectragate.models.correction.fitting import verdict
-from spectragate.models.correction.matrix import Errors
+from spectragate.models.correction.matrix import Correction, Errors
 from spectragate.models.correction.samples import MIN_SAMPLES
 from spectragate.models.file import encode_model
 from spectragate.models.model import Model
@@ -20,25 +19,24 @@ from spectragate.station.standards import load_belt, save_belt
 from spectragate.station.station import Station
 
 
-class Added(msgspec.Struct, frozen=True):
-    material: str
-    model: str
-    samples: tuple[str, ...]
+class Collected(msgspec.Struct, frozen=True):
+    material: Material
     unmeasured: tuple[str, ...]  # in the lab's file, and not measured here
-    before: Errors
-    after: Errors  # cross-validated
-    summary: str
+    model: bytes  # the active one's file
 
 
-class AddMaterial(Operation[Added], frozen=True):
-    """Fit a correction to the lab's samples that were measured as this material, or as none."""
+class CollectMaterial(Operation[Collected], frozen=True):
+    """Gather the lab's samples that were measured as this material, or as none.
 
-    command = "add-material"
+    The caller fits the correction, which takes seconds that a line does not have.
+    """
+
+    command = "collect-material"
 
     name: Label
     lab: PortableSpectra
 
-    def perform(self, station: Station, progress: Progress) -> Added:
+    def perform(self, station: Station, progress: Progress) -> Collected:
         station.connect()
         model, place, lab = station.model(), station.folder.samples, self.lab.spectra()
         setup = station.setup(station.lights_of(model))
@@ -59,12 +57,25 @@ class AddMaterial(Operation[Added], frozen=True):
         values = [s.responses().select_channels(first.channels).values[0] for s in found.values()]
         samples = replace(first, names=tuple(found), values=[row.tolist() for row in values])
         material = Material(self.name, samples, PortableSpectra.of(lab.select(samples.names)))
-        corrected = material.fitted_into(model)
-        save_material(station.folder, material)
-        _amend(station, corrected, "material_added", f"corrected for {self.name!r}")
-        fit = corrected.correction(self.name)
-        figures = fit.before, fit.after, verdict(fit)
-        return Added(self.name, corrected.id, samples.names, unmeasured, *figures)
+        return Collected(material, unmeasured, encode_model(model))
+
+
+class AddMaterial(Operation[str], frozen=True):
+    """Keep a material, and correct for it from the next part on. Gives the model's new id."""
+
+    command = "add-material"
+
+    material: Material
+    correction: Correction
+    fitted_to: str  # a model's id
+
+    def perform(self, station: Station, progress: Progress) -> str:
+        if (model := station.model()).id != self.fitted_to:
+            raise InputError("the model has changed meanwhile; add the material again")
+        model = model.with_correction(self.material.name, self.correction)
+        save_material(station.folder, self.material)
+        _amend(station, model, "material_added", f"corrected for {self.material.name!r}")
+        return model.id
 
 
 class Listed(msgspec.Struct, frozen=True):

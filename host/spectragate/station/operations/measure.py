@@ -44,7 +44,7 @@ class _OfSample(Operation[R], frozen=True):
     name: Label
     material: Label | None = None
     region: Label | None = None
-    cycles: Annotated[int, Meta(ge=2, le=1000)] = 8
+    cycles: Annotated[int, Meta(ge=2, le=1000)] = 4
 
     def _read(self, station: Station, progress: Progress, keep_frames: bool = False) -> _Cycles:
         station.connect()
@@ -58,7 +58,8 @@ class _OfSample(Operation[R], frozen=True):
             material=correction_for(model, self.material),
             highlights=job.highlights,
         )
-        drift, readings, files = Drift(station.config, calibration), [], {}
+        drift, readings = Drift(station.config, calibration), []
+        files: dict[str, bytes] = {}
         for frames in cycles_of(station, calibration, self.name, self.cycles, progress):
             reading = meter.measure(**frames)
             found = drift.check(reading.readout, frames)

@@ -30,7 +30,7 @@ class Pictured(msgspec.Struct, frozen=True):
     picture: bytes  # a PNG
     exposures_us: dict[str, int]
     level: float  # of the brightest colour under the brightest light, as a share of full scale
-    edge_px: float | None  # how wide the sharpest edges are; None where there are none
+    edge_px: float | None  # how wide edges are; None where there are none
     evenness: float  # the dimmest zone over the brightest
     clipped: dict[str, float]  # the share of each region's pixels, and of the `frame`'s
     outside: tuple[str, ...]  # the regions that do not lie within the frame
@@ -54,12 +54,12 @@ class Snapshot(Operation[Pictured], frozen=True):
         regions = [*job.regions_in(camera.width, camera.height), *fixtures]
         with station.hardware.presenting(self.subject) if self.subject else nullcontext():
             black = dark_level(station.head)
-            times_us = _load(station, black)
+            times_us = load_for_viewing(station, black)
             with station.head.shoot() as shot:
                 return _pictured(shot.pixels[1:], black, pixel_format, regions, fixtures, times_us)
 
 
-def _load(station: Station, black: float) -> dict[str, int]:
+def load_for_viewing(station: Station, black: float) -> dict[str, int]:
     lights, times_us = all_leds(station), None
     with suppress(SpectragateError):
         record = station.calibration(station.lights_of(station.model())).record
@@ -80,7 +80,7 @@ def _pictured(
 ) -> Pictured:
     height, width = pixel_format.size(frames[0])
     cell_px = cell_px_for((height, width), _MOST_CELLS)
-    clipping, total, level = np.zeros((height, width), bool), 0.0, 0.0
+    clipping, total, level = np.zeros((height, width), bool), np.zeros(1), 0.0
     for frame in frames:
         clipping |= pixel_format.unpack(frame) >= pixel_format.clip_level
         cells = binned(frame, pixel_format, cell_px)
@@ -114,7 +114,7 @@ def edge_width_px(cells: Floats) -> float | None:
     edges = step[1:, 1:] > max(_EDGE_CONTRAST * float(steady.max()), 0.02)
     if not edges.any():
         return None
-    return round(max(2.0, 2 * float(np.percentile(step[1:, 1:][edges] / slope[edges], 25))), 1)
+    return round(max(2.0, 2 * float(np.median(step[1:, 1:][edges] / slope[edges]))), 1)
 
 
 def _evenness(cells: Floats, fixtures: list[Region]) -> float:

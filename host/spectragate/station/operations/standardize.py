@@ -58,11 +58,12 @@ class Standardize(UnderLights[Standardized], frozen=True):
             region = white.tile_region or Job().regions_in(*flat.size[::-1])[0]
             leds = read_led_signals(head, lights, exposures_us, region, flat.brightest)
         found = Baseline(plate.read_plate(flat, white), leds)
-        self._check(lights, found, earlier and earlier.first, tiled=white.tile is not None)
+        first, witness = (earlier.first, earlier.witness) if earlier else (None, None)
+        self._check(lights, found, first, tiled=white.tile is not None)
         record = Record(
             *(secrets.token_hex(6), datetime.now(UTC), lights, exposures_us, depends_on, leds),
-            first=earlier.first if earlier else found,
-            witness=earlier and earlier.witness,
+            first=first or found,
+            witness=witness,
         )
         station.keep(Calibration(record, flat))
         station.reporter.event("info", "standardized", f"made the calibration {record.id}")
@@ -78,7 +79,7 @@ class Standardize(UnderLights[Standardized], frozen=True):
             plate.refuse_unlike_tile(now.plate)
         if self.vouch:
             return
-        if faded := faded_leds(lights, now.leds, first and first.leds):
+        if faded := faded_leds(lights, now.leds, first.leds if first else None):
             raise InputError(
                 f"the LED {some(faded)} has failed or faded, so the lights are not the model's; "
                 "mend it, or commission the station again"

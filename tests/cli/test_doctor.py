@@ -1,0 +1,111 @@
+"""`doctor` and `snapshot`: each fault that is put in is found and named."""
+
+import io
+
+import cv2
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+from spectragate.simulator.scenes import WHITE_PLATE, Part
+from spectragate.station.operations.snapshot import edge_width_px
+from spectragate.station.travel import Travel, save_travel
+from tests.rig.bench import commissioned, configure, running
+from tests.rig.mosquitto import Mosquitto, free_port
+from tests.rig.wired import Wired
+
+
+def doctor(cli, folder, *options):
+    outcome = cli("doctor", folder.root, "--json", *options)
+    code, outcome.code = outcome.code, 0
+    checks = {c["name"]: f"{c['outcome']}: {c['message']}" for c in outcome.json["checks"]}
+    assert code == any(check.startswith("failed") for check in checks.values())
+    return checks | {"throughput": outcome.json["throughput"]}
+
+
+def test_a_sound_station_passes_and_takes_parts_as_fast_as_it_says(cli, tmp_path):
+    with Mosquitto(tmp_path / "broker") as broker:
+        folder = commissioned(tmp_path / "s", mqtt={"broker": f"mqtt://127.0.0.1:{broker.port}"})
+        save_travel(folder, Travel((8000, 0), (240, 320)))
+        checks = doctor(cli, folder)
+    speed = checks.pop("throughput")
+    del checks["disk"]
+    assert {check.split(":")[0] for check in checks.values()} == {"ok"}, checks
+    with running(commissioned(tmp_path / "s")) as bench:
+        bench.wait_until("ready")
+        times_us = bench.station.inspector().calibration.record.exposures_us
+    # Three steps each settle for 0.5 ms and are read out in 2; the region has 120 pixels of room.
+    cycle_ms = (sum(times_us) + max(times_us)) / 1000 + 3 * 2.5
+    assert speed["cycle_ms"] == pytest.approx(cycle_ms, rel=0.3)
+    assert speed["belt_m_s"] == pytest.approx(120 / 8 / (speed["cycle_ms"] - 2), rel=0.02)
+
+
+def test_a_dead_led_a_bent_curve_and_a_silent_broker_are_named(cli, tmp_path):
+    folder = commissioned(tmp_path, mqtt={"broker": f"mqtt://127.0.0.1:{free_port()}"})
+    with running(folder) as bench:
+        bench.wait_until("ready")
+        booth, linear = bench.hardware.booth, bench.hardware.booth.render
+        booth.led_output[5] = 0
+        booth.render = lambda *shot: (4095 * (linear(*shot) / 4095) ** 0.9).astype(np.uint16)
+        checks = doctor(cli, folder)
+    assert checks["LEDs"].startswith("failed: no light from 'led505 on GPIO 5';")
+    assert checks["linearity"].startswith("failed")
+    assert checks["broker"].startswith("failed")
+
+
+def test_missing_devices_are_each_named_with_the_key_to_set(cli, tmp_path):
+    cli("init", tmp_path)
+    config = tmp_path / "station.toml"
+    config.write_text(config.read_text().replace("[camera]", '[camera]\nproducer = "none.cti"'))
+    outcome = cli("doctor", tmp_path)
+    assert outcome.code == 1
+    assert all(word in outcome.out for word in ("camera.producer", "controller.port", "skipped"))
+
+
+def test_a_cut_trigger_wire_is_found_on_the_real_chain(cli, tmp_path):
+    with Wired(tmp_path) as wired:
+        wired.camera.pulse = lambda *_: None
+        checks = doctor(cli, wired.folder)
+    assert checks["producer and camera"].startswith("ok")
+    assert checks["trigger"].startswith("failed")
+    assert "trigger wire" in checks["trigger"]
+
+
+def test_io_raises_each_output_in_turn_and_takes_the_persons_word(cli, tmp_path, monkeypatch):
+    with Wired(tmp_path, belt={"counts_per_m": 1000}) as wired:
+        wired.board.run_encoder(-200)
+        monkeypatch.setattr("sys.stdin", io.StringIO("\ny\ny\nn\ny\ny\n"))
+        checks = doctor(cli, wired.folder, "--io", "--hold", 0.05, "--wait", 0.5)
+        raised = [change.output for change in wired.changes if change.level]
+    outputs = ["ready", "valid", "pass", "alarm", "gate"]
+    remaining = iter(raised)
+    assert all(name in remaining for name in outputs)
+    assert [checks[name].split(":")[0] for name in outputs] == ["ok", "ok", "failed", "ok", "ok"]
+    assert checks["sensor"].startswith("failed: it stays low")
+    assert "swap its channels" in checks["encoder"]
+
+
+def test_snapshot_needs_no_model_and_reports_evenness_and_clipping(cli, tmp_path):
+    with running(configure(tmp_path)) as bench:
+        bench.wait_until("waiting")
+        with bench.hardware.stage.holding(WHITE_PLATE):
+            plate = cli("snapshot", tmp_path, "-o", tmp_path / "view.png", "--json").json
+    assert plate["evenness"] == pytest.approx(0.78, abs=0.04)  # the booth's corners get 75%
+    assert not any(plate["clipped"].values())
+    assert cv2.imread(plate["picture"]).shape[:2] == (1200, 1600)
+
+    with (
+        running(commissioned(tmp_path)) as bench,
+        bench.hardware.stage.holding(Part(np.full(31, 2))),
+    ):
+        bench.wait_until("ready")
+        mirror = cli("snapshot", tmp_path, "-o", tmp_path / "view.png", "--json").json
+    assert (mirror["clipped"]["centre"] > 0.2, mirror["clipped"]["tile"]) == (True, 0)
+
+
+@pytest.mark.parametrize("blur_cells", [1, 2, 4])
+def test_focus_is_the_width_of_a_blurred_edge(blur_cells):
+    squares = 0.1 + 0.6 * ((np.indices((200, 200)) // 40).sum(axis=0) % 2)
+    width_px = 2 * blur_cells * np.sqrt(2 * np.pi)  # a step over its steepest slope
+    assert edge_width_px(gaussian_filter(squares, blur_cells)) == pytest.approx(width_px, rel=0.15)
+    assert edge_width_px(np.full((200, 200), 0.5)) is None

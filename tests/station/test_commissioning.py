@@ -1,0 +1,115 @@
+"""`commission` and `capture`: finding the chart, and losing nothing on the way."""
+
+import io
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from spectragate import read_responses
+from spectragate.cli.reach import hardware_for
+from spectragate.errors import InputError
+from spectragate.simulator.samples import training_samples
+from spectragate.simulator.scenes import EMPTY_BELT, WHITE_PLATE, Chart
+from spectragate.spectra.writing import write_spectra
+from spectragate.station.commissioning import Commissioning
+from spectragate.station.control import Handle
+from spectragate.station.operations.capture import Capture
+from spectragate.station.portable import PortableSpectra
+from spectragate.station.station import open_station
+from tests.rig.bench import commissioned, configure, ignore, running
+from tests.rig.wired import Wired
+
+CHECKER = training_samples().select([n for n in training_samples().names if n.startswith("CC ")])
+
+
+def capture(station, scene, reference=CHECKER, **options):
+    with station.hardware.stage.holding(scene):
+        return Capture(reference=PortableSpectra.of(reference), **options).perform(station, ignore)
+
+
+def swapped(spectra, first, second):
+    reflectance = spectra.reflectance.copy()
+    reflectance[[first, second]] = reflectance[[second, first]]
+    return replace(spectra, reflectance=reflectance)
+
+
+@pytest.fixture(scope="module")
+def station(tmp_path_factory):
+    with open_station(commissioned(tmp_path_factory.mktemp("chart")), hardware_for) as station:
+        yield station
+
+
+@pytest.mark.parametrize("rotation_deg", [8, 180])
+def test_how_the_chart_lies_does_not_change_its_responses(station, rotation_deg):
+    upright = Chart(CHECKER, 4, 6, offset=(8, 8))
+    with station.hardware.stage.holding(upright):
+        regions = tuple(upright.regions(station.hardware.booth.size))
+        known = Capture(regions).perform(station, ignore).responses()
+    found = capture(station, replace(upright, rotation_deg=rotation_deg))
+    assert (found.chart.rows, found.chart.columns, found.chart.disagreeing) == (4, 6, ())
+    np.testing.assert_allclose(found.responses().values, known.values, atol=0.005)
+
+
+def test_the_empty_belt_is_no_chart(station):
+    with pytest.raises(InputError, match="chart is in view"):
+        capture(station, EMPTY_BELT)
+
+
+def test_capture_through_the_daemon_writes_a_table_and_names_wrong_patches(cli, tmp_path):
+    reference, table = tmp_path / "chart.csv", tmp_path / "out.csv"
+    write_spectra(reference, swapped(training_samples(), 0, 45))
+    with running(commissioned(tmp_path / "station")) as bench:
+        bench.wait_until("ready")
+        command = "capture", tmp_path / "station", "--chart", reference
+        outcome = cli(
+            *command,
+            "--grid",
+            "10x14",
+            "--corners",
+            "35,31 285,31 285,209 35,209",
+            "-o",
+            table,
+            "--json",
+        )
+        assert "choose another" in cli(*command, "-o", reference).err
+    assert outcome.json["chart"]["disagreeing"] == ["CES01", "CES46"]
+    assert read_responses(table).names == training_samples().names
+    assert cv2.imread(str(tmp_path / "out.png")).shape[1] >= 320
+
+
+def test_an_interrupted_commissioning_goes_on_where_it_stopped(tmp_path):
+    with open_station(configure(tmp_path, {"pixel_format": "Mono12"}), hardware_for) as station:
+        station.hardware.chart = Chart(swapped(training_samples(), 0, 45), 10, 14)
+
+        def begin(**options):
+            return Commissioning(Handle(station.folder, station), training_samples(), **options)
+
+        begin().next_step().do(ignore)
+        with station.hardware.stage.holding(EMPTY_BELT), pytest.raises(InputError):
+            begin().next_step().do(ignore)
+        titles = []
+        while not station.folder.belt.exists():
+            step = begin().next_step()
+            titles.append(step.title)
+            step.do(ignore)
+        assert titles == ["the chart under each LED", "training", "the empty belt"]
+        assert station.model().training.samples == 138
+
+        first = {path: path.read_bytes() for path in (tmp_path / "commissioning/001").iterdir()}
+        begin().next_step().do(ignore)
+        assert (begin().place.name, begin(restart=True).place.name) == ("002", "003")
+        assert {path: path.read_bytes() for path in first} == first
+
+
+def test_a_real_station_without_prompts_stops_where_a_hand_is_needed(cli, tmp_path, monkeypatch):
+    write_spectra(reference := tmp_path / "chart.csv", training_samples())
+    with Wired(tmp_path) as wired, wired.stage.holding(WHITE_PLATE):
+        command = "commission", wired.folder.root, "--chart", reference
+        first = cli(*command, "--yes")
+        assert (first.code, "Next: lay the chart" in first.err) == (1, True), first.err
+        monkeypatch.setattr("sys.stdin", io.StringIO(""))
+        again = cli(*command).err
+        assert all(words in again for words in ("Resuming", "Lay the chart", "nobody answers"))
+        assert "one at a time" in cli("measure", wired.folder.root, "a", "b", "--yes").err
