@@ -15,6 +15,7 @@ from spectragate.cli import (
     doctor,
     export,
     firmware,
+    fleet,
     installing,
     jobs,
     lights,
@@ -52,6 +53,7 @@ app.command()(line.travel)
 app.command()(line.pause)
 app.command()(line.resume)
 app.command()(export.export)
+app.command()(fleet.fleet)
 app.command()(tables.train)
 app.command()(tables.predict)
 app.command()(tables.compare)
