@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from spectragate.cli.output import JsonOption
-from spectragate.cli.station import BrokerOption
+from spectragate.cli.station import BrokerOption, ConsoleOption
 
 
 def demo(
@@ -17,9 +17,10 @@ def demo(
         Path | None, typer.Option(metavar="SPECTRA", help="The reflectance of the parts.")
     ] = None,
     broker: BrokerOption = None,
+    address: ConsoleOption = None,
     json: JsonOption = False,
 ) -> None:
     """Commission a simulated station, run it, and show what it publishes. Needs no hardware."""
     from spectragate.cli.demo_run import run_demo
 
-    run_demo(parts, samples, broker, json)
+    run_demo(parts, samples, broker, address, json)

@@ -15,9 +15,10 @@ import msgspec
 import numpy as np
 from rich.text import Text
 
+from spectragate.cli.demo_line import keep_running
 from spectragate.cli.demo_verdicts import show_verdicts
 from spectragate.cli.output import console, messages, print_json, progress
-from spectragate.cli.reach import hardware_for, serving
+from spectragate.cli.reach import hardware_for, serving, showing
 from spectragate.colorimetry.agreement import colour_errors
 from spectragate.colorimetry.swatches import swatches
 from spectragate.errors import SpectragateError
@@ -41,10 +42,13 @@ _HEADER = (
 )
 
 
-def run_demo(parts: int | None, samples: Path | None, broker: str | None, json: bool) -> None:
+def run_demo(
+    parts: int | None, samples: Path | None, broker: str | None, address: str | None, json: bool
+) -> None:
     simulator: dict[str, Any] = {"samples_file": str(samples.absolute())} if samples else {}
     truth = belt_samples(SimulatorSettings(**simulator))
     whole_tour = parts is None and samples is None and not json
+    stays = parts is None and not json and console.is_terminal
     parts = parts or len(truth.names)
     simulator |= {"parts": parts, "part_interval_s": min(0.25, max(0.02, 10 / parts))}
     heard: queue.SimpleQueue[bytes] = queue.SimpleQueue()
@@ -52,7 +56,8 @@ def run_demo(parts: int | None, samples: Path | None, broker: str | None, json: 
         mqtt = MqttSettings(broker or stack.enter_context(embedded_broker()))
         name = f"demo-{secrets.token_hex(2)}"  # a broker of the user's may have other demos on it
         topic = mqtt.topic(name, "measurement")
-        stack.enter_context(Client(mqtt)).subscribe(
+        subscriber = stack.enter_context(ExitStack())
+        subscriber.enter_context(Client(mqtt)).subscribe(
             topic, lambda message: heard.put(message.payload)
         )
 
@@ -70,8 +75,9 @@ def run_demo(parts: int | None, samples: Path | None, broker: str | None, json: 
         with progress("commissioning") as show:
             commission_simulated(station, show)
 
-        messages.print(f"\nSubscribed to {topic} at {mqtt.broker}\n")
         line = stack.enter_context(serving(station))
+        url = stack.enter_context(showing(station, line, address))
+        messages.print(f"\nThe console is at {url}\nSubscribed to {topic} at {mqtt.broker}\n")
         running = stack.enter_context(ThreadPoolExecutor(1, "line")).submit(line.run)
         stack.callback(line.stop)
         received = _received(heard, running)
@@ -80,9 +86,14 @@ def run_demo(parts: int | None, samples: Path | None, broker: str | None, json: 
                 print_json(measurement)
         else:
             _show(islice(received, parts), truth)
+        assert isinstance(station.hardware, SimulatedHardware)
         if whole_tour:
-            assert isinstance(station.hardware, SimulatedHardware)
             show_verdicts(line, station.hardware, received)
+        if stays:
+            subscriber.close()
+            messages.print(f"\nThe line runs on. Watch it at {url} and end it with Ctrl-C.")
+            with suppress(KeyboardInterrupt):
+                keep_running(line, station.hardware, running)
 
 
 def _received(heard: queue.SimpleQueue[bytes], running: Future[None]) -> Iterator[Measurement]:

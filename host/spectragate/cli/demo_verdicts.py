@@ -13,19 +13,19 @@ from spectragate.station.line import Line
 from spectragate.station.operations.teach import Teach
 from spectragate.station.records import Measurement
 
-_STANDARD = "Smurf"
+STANDARD = "Smurf"
 _DYE_LEFT = np.linspace(1, 0.94, 13)
 _COLOURS = {"pass": "green", "unsure": "yellow", "fail": "red", "invalid": "red"}
 _HEADER = f"{'seq':>4}  {'part':<20} seen {'true dE':>8} {'dE':>6} {'bound':>6} {'dL':>6}  verdict"
 
 
 def show_verdicts(line: Line, hardware: SimulatedHardware, heard: Iterator[Measurement]) -> None:
-    line.requests.submit(Teach(_STANDARD, in_view=True), lambda _: None).result()
+    line.requests.submit(Teach(STANDARD, in_view=True), lambda _: None).result()
     console.print(
-        f"\nTaught {_STANDARD} as the standard, with a tolerance of 1.0. Its dye fades:\n"
+        f"\nTaught {STANDARD} as the standard, with a tolerance of 1.0. Its dye fades:\n"
     )
     console.print(_HEADER, style="bold")
-    standard = hardware.part(_STANDARD).reflectance
+    standard = hardware.part(STANDARD).reflectance
     parts: dict[str, Scene] = {f"{left:.1%} dye": Part(standard**left) for left in _DYE_LEFT}
     parts["off centre"] = Part(standard, offset=(0, 0.25 * hardware.booth.size[1]))
     parts["no part"] = EMPTY_BELT

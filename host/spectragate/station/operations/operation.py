@@ -17,7 +17,7 @@ class Operation(msgspec.Struct, Generic[R], frozen=True, forbid_unknown_fields=T
     command: ClassVar[str]
     # Whether it fires the lights itself, so that the line takes no parts meanwhile.
     fires: ClassVar[bool] = False
-    # Whether MQTT and the console may ask for it, besides those who can write to the folder.
+    # Whether MQTT may ask for it, besides those who can write to the folder.
     remote: ClassVar[bool] = False
 
     def perform(self, station: Station, progress: Progress) -> R:

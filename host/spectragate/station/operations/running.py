@@ -30,7 +30,7 @@ class NewJob(Operation[None], frozen=True):
     def perform(self, station: Station, progress: Progress) -> None:
         if path := job_files(station.folder).get(self.name):
             raise InputError(f"there is a job {self.name!r} already; edit {path}, or remove it")
-        _check(station, self.job)
+        check_job(station, self.job)
         forget_taught(station.folder, self.name)
         save_job(station.folder, self.name, self.job)
 
@@ -44,13 +44,13 @@ class SelectJob(Operation[Selection], frozen=True):
     job: Label
 
     def perform(self, station: Station, progress: Progress) -> Selection:
-        _check(station, load_job(station.folder, self.job))
+        check_job(station, load_job(station.folder, self.job))
         station.select(job=self.job)
         station.reporter.event("info", "job_selected", f"the job is {self.job!r}")
         return station.selection
 
 
-def _check(station: Station, job: Job) -> None:
+def check_job(station: Station, job: Job) -> None:
     """Refuse a job that does not suit the camera or the model, as far as either is there."""
     width = height = 0
     if station.head.connected("camera"):
@@ -123,7 +123,7 @@ class NamePart(Operation[None], frozen=True):
     part: Label
 
     def perform(self, station: Station, progress: Progress) -> None:
-        station.intake.name_next(self.part)
+        station.intake.part_ids.give(self.part, station.asked_s)
 
 
 class Trigger(Operation[str], frozen=True):

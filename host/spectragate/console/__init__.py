@@ -1,0 +1,1 @@
+"""The web page of a running station, its metrics and its health."""

@@ -1,0 +1,29 @@
+"""Pages of the journal, newest first. Each has its own connection, so a search holds no one up."""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from spectragate.station.folder import Folder
+from spectragate.station.journal import EVENTS, MEASUREMENTS, JournalReader
+from spectragate.station.records import Verdict
+
+_ROWS = 50
+
+
+class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    before: Annotated[int, Meta(ge=1, le=2**62)] = 2**62
+    lot: str | None = None
+    verdict: Verdict | None = None
+
+
+def parts(folder: Folder, page: Page) -> list[msgspec.Raw]:
+    with JournalReader(folder.journal) as journal:
+        found = journal.earlier(MEASUREMENTS, page.before, _ROWS, page.lot, page.verdict)
+    return list(map(msgspec.Raw, found))
+
+
+def events(folder: Folder, page: Page) -> list[msgspec.Raw]:
+    with JournalReader(folder.journal) as journal:
+        return list(map(msgspec.Raw, journal.earlier(EVENTS, page.before, _ROWS)))

@@ -1,0 +1,72 @@
+// The station's calibration and its active model.
+
+import { operate, read } from "./api.js";
+import { action, ask, tell } from "./dialogs.js";
+import { $, facts, field, html, onChange, put, table } from "./dom.js";
+import { duration, figure, sentence } from "./words.js";
+
+function describe({ id, channels, setup, conditions, training, corrections }) {
+  const errors = Object.entries(training.cross_validated.de2000).map(([illuminant, e]) =>
+    [illuminant, ...[e.mean, e.median, e.p95, e.max].map((value) => figure(value))]);
+  const materials = Object.entries(corrections).map(([name, { method, before, after }]) =>
+    [name, method, figure(before), figure(after)]);
+  const { names, leds, duties } = setup.lights;
+  const recipe = (row) =>
+    leds.flatMap((led, n) => (row[n] ? `${led} ${figure(100 * row[n], 0)}%` : [])).join(", ");
+  return [
+    html("dl", { class: "facts" }, facts([
+      ["Id", id],
+      ["Method", `${training.method}, trained on ${training.samples} samples`],
+      ["Camera", setup.camera],
+      ["White plate", setup.plate],
+      ["Conditions", conditions || null],
+      ["Channels", channels.join(", ")],
+    ])),
+    html("h3", {}, "Cross-validated error, CIEDE2000"),
+    table(["Illuminant", "Mean", "Median", "95%", "Worst"], errors, 1),
+    html("h3", {}, "Lights"),
+    html("dl", { class: "facts" }, facts(names.map((name, n) => [name, recipe(duties[n])]))),
+    materials.length > 0 && [
+      html("h3", {}, "Corrections, mean CIEDE2000"),
+      table(["Material", "Method", "Before", "After"], materials, 2),
+    ],
+  ];
+}
+
+export const open = action(async () => {
+  const model = await read("model");
+  put($("#model"), model ? describe(model) : "The station has no model yet. Commission it.");
+});
+
+const followModel = onChange((id) => id && open());
+const drawCalibration = onChange((pairs) => put($("#calibration"), facts(pairs)));
+
+export function update(now) {
+  const age_s = now?.health?.calibration_age_s;
+  followModel(now?.status.model);
+  drawCalibration([
+    ["State", now && sentence(now.status.state)],
+    ["Calibration", now?.status.calibration],
+    ["Standardized", age_s == null ? null : `${duration(age_s)} ago`],
+    ["Not yet published", now?.health && `${figure(now.health.backlog, 0)} parts`],
+  ]);
+}
+
+$("#standardize").onclick = action(async () => {
+  const answer = await ask("Standardize", [
+    html("p", {}, "Lay the clean white plate in view. Parts that come meanwhile are not measured."),
+    field("Vouch for the plate, the tile and the LEDs, even if they have changed", { name: "vouch", type: "checkbox" }),
+  ], "Standardize");
+  if (!answer) return null;
+  tell("info", "standardizing…");
+  const { calibration } = await operate("standardize", { vouch: Boolean(answer.vouch) });
+  return `standardized, as ${calibration}. Take the plate away`;
+});
+
+$("#teach-belt").onclick = action(async () => {
+  const words = html("p", {}, "Clear the belt in view, so that it is never taken for a part.");
+  if (!(await ask("Teach the empty belt", words, "Teach"))) return null;
+  tell("info", "reading the belt…");
+  await operate("teach-belt");
+  return "taught the empty belt";
+});

@@ -1,0 +1,89 @@
+// The station's codes and figures in plain words.
+
+export const SIGNS = { pass: "✓", unsure: "?", fail: "✕", invalid: "⊘", measured: "●" };
+
+export const FORMULAS = {
+  de2000: "CIEDE2000",
+  cmc: "CMC",
+  de94: "CIE94",
+  "de94-textiles": "CIE94 textiles",
+  de76: "CIE76",
+  box: "Box",
+};
+
+// Of alarms and of a part's reasons. Any other code is shown with its underscores as spaces.
+const PLAIN = {
+  bad_job: "The job cannot be used",
+  bad_model: "The model cannot be used",
+  bad_travel: "The belt's travel must be measured again",
+  belt_alike: "Good parts look like the belt",
+  belt_unknown: "The empty belt has not been taught",
+  black_clipped: "The camera's black level is too low",
+  broker_denied: "The broker refuses our messages",
+  broker_login: "The broker refuses the login",
+  broker_slow: "The broker is slow",
+  broker_unreachable: "Results are not reaching the plant network",
+  calibration_old: "Time to standardize",
+  camera_lost: "The camera is not answering",
+  clipped: "Too bright for the camera",
+  controller_lost: "The light controller is not answering",
+  cycle_incomplete: "The lights were cut short",
+  drift: "The colour is drifting",
+  empty_belt: "No part in view",
+  frame_extra: "The camera took a stray picture",
+  frame_incomplete: "A picture was damaged",
+  frame_lost: "A picture was lost",
+  frame_mistimed: "A picture missed its light",
+  frames_ambiguous: "Parts came too close together",
+  highlights: "Too many glints",
+  journal_failed: "Results cannot be saved",
+  led_failed: "An LED has failed",
+  light_drifted: "The light has changed",
+  near_limit: "Too near the limit to be sure",
+  no_calibration: "The station must be standardized",
+  no_model: "The station is not commissioned",
+  no_travel: "Regions do not follow moving parts",
+  out_of_tolerance: "Out of tolerance",
+  outside_correction: "Unlike the material's samples",
+  outside_frame: "The part has left the picture",
+  pattern_missing: "The pattern is missing",
+  self_test_failed: "The self-test failed",
+  standard_outdated: "The standard must be taught again",
+  starved: "Too little light",
+  tile_changed: "The white tile is covered",
+  tile_dirty: "The white tile is dirty",
+  tile_unreadable: "The white tile cannot be read",
+  uneven: "An edge, a hole or a stain is in view",
+  unfamiliar: "A colour that the model does not know",
+};
+
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const plain = (code) => PLAIN[code] ?? sentence(code.replaceAll("_", " "));
+export const reasons = (codes) => codes.map(plain).join(". ");
+
+export function figure(value, digits = 2, signDisplay = "negative") {
+  const style = { minimumFractionDigits: digits, maximumFractionDigits: digits, signDisplay };
+  return value == null ? "–" : value.toLocaleString("en", style).replace("-", "−");
+}
+
+export const signed = (value) => figure(value, 2, "exceptZero");
+
+export function duration(seconds) {
+  const units = [[86400, "days"], [3600, "h"], [60, "min"]];
+  const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? [1, "s"];
+  return `${Math.floor(seconds / size)} ${unit}`;
+}
+
+export const clock = (time) =>
+  new Date(time).toLocaleString([], { dateStyle: "short", timeStyle: "medium" });
+
+const WAYS = [["dL", "darker", "lighter"], ["da", "greener", "redder"], ["db", "bluer", "yellower"]];
+
+/** Such as "Lighter and bluer": the main directions in which a region differs. */
+export function direction(region) {
+  if (region.dE <= region.dE_uncertainty) return "Matches the standard";
+  const largest = Math.max(...WAYS.map(([key]) => Math.abs(region[key])));
+  const ways = WAYS.filter(([key]) => Math.abs(region[key]) >= largest / 2)
+    .map(([key, less, more]) => (region[key] < 0 ? less : more));
+  return sentence(new Intl.ListFormat("en").format(ways));
+}
