@@ -10,6 +10,7 @@ from spectragate.errors import SpectragateError
 from spectragate.station.journal import GATE, MEASUREMENTS
 from spectragate.station.operations.running import StartLot
 from spectragate.station.operations.travel import MeasureTravel
+from spectragate.station.travel import Travel, save_travel
 from tests.rig import trials
 from tests.rig.bench import commissioned, configure, running
 from tests.rig.support import program
@@ -22,6 +23,14 @@ def test_a_belt_that_stands_still_gives_no_travel(tmp_path):
         bench.wait(lambda: "no_travel" in bench.alarms)
         with pytest.raises(SpectragateError, match="only 0 of 1 parts were seen to move"):
             bench.perform_on(MeasureTravel(1, wait_s=1), [bench.hardware.part("Carrot")])
+
+
+def test_a_corrected_encoder_scale_demands_a_new_travel(tmp_path):
+    folder = commissioned(tmp_path, belt={"counts_per_m": 4000})
+    save_travel(folder, Travel((4000, 0), (240, 320), counts_per_m=2000))
+    with running(folder) as bench:
+        bench.wait_until("waiting")
+        assert "`belt.counts_per_m` has changed" in bench.alarms["bad_travel"]
 
 
 @pytest.mark.parametrize(

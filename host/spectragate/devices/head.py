@@ -51,6 +51,7 @@ class Shot:
     frames: tuple[Frame, ...]
     exposures_us: tuple[float, ...]
     fault: str | None
+    started_s: float  # by `time.monotonic()`
 
     @property
     def pixels(self) -> list[Pixels]:
@@ -257,13 +258,16 @@ class Head:
     def _take(self, device: Device, attachment: Attachment, item: _Item, at_s: float) -> None:
         if self._attachments.get(device) is not attachment:
             return
-        if isinstance(item, Opened) or not self.connected(device):
+        if not self.connected(device):
             self._end_opening(device, item)
-            return
+        elif isinstance(item, DeviceError):
+            self._lose(device, item)
+        else:
+            self._follow(item, at_s)
+
+    def _follow(self, item: _Item, at_s: float) -> None:
         try:
             match item:
-                case DeviceError():
-                    self._lose(device, item)
                 case Frame():
                     self._pairer.arrived(item)
                     self._advance()
@@ -315,7 +319,7 @@ class Head:
         exposures_us = self._exposures_us
         if self._camera is not None and self._camera.info.timing == "pulse":
             exposures_us = tuple(step.exposure_us for step in pairing.cycle.steps)
-        return Shot(pairing.cycle, pairing.frames, exposures_us, pairing.fault)
+        return Shot(pairing.cycle, pairing.frames, exposures_us, pairing.fault, pairing.started_s)
 
     def _settle(self, fault: str) -> None:
         self._news += map(self._shot, self._pairer.abandon(fault))

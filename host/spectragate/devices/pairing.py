@@ -27,6 +27,7 @@ class Pairing:
     """A cycle with one frame for each step, or with the reason why it has none."""
 
     cycle: Cycle
+    started_s: float  # when the host heard of its start
     frames: tuple[Frame, ...] = ()
     fault: str | None = None
 
@@ -72,9 +73,9 @@ class Pairer:
         return len(self._reports)
 
     @property
-    def unreported(self) -> int:
-        """How many cycles have started and not ended."""
-        return len(self._starts.keys() - {cycle.number for cycle, _ in self._reports})
+    def unreported(self) -> set[int]:
+        """The numbers of the cycles that have started and not ended."""
+        return self._starts.keys() - {cycle.number for cycle, _ in self._reports}
 
     @property
     def lost_track(self) -> bool:
@@ -196,16 +197,17 @@ class Pairer:
 
     def _close(self, count: int, fault: str | None) -> Pairing:
         """Settle the oldest cycle with the first `count` frames."""
-        cycle, _ = self._reports.popleft()
+        cycle, reported_s = self._reports.popleft()
+        started_s = self._starts.get(cycle.number, reported_s)
         self._starts = {number: s for number, s in self._starts.items() if number > cycle.number}
         frames, self._frames = self._frames[:count], self._frames[count:]
         if fault is None:
             self._failures = 0
-            return Pairing(cycle, tuple(frames))
+            return Pairing(cycle, started_s, tuple(frames))
         self._failures += fault in ("frame_lost", "frame_extra", "frame_mistimed")
         for frame in frames:
             frame.release()
-        return Pairing(cycle, fault=fault)
+        return Pairing(cycle, started_s, fault=fault)
 
 
 def _instants(cycle: Cycle, at_end: bool) -> list[int]:

@@ -1,22 +1,21 @@
 """What becomes of each part that the head reports: a measurement, a miss, a fate at the gate."""
 
-import math
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from spectragate.devices.controller.driver import Controller
 from spectragate.devices.controller.events import Gated, Missed
 from spectragate.devices.hardware import Hardware
-from spectragate.devices.head import Head, News, Shot
+from spectragate.devices.head import Head, News, Session, Shot
 from spectragate.errors import DeviceError
 from spectragate.station.config import Config
 from spectragate.station.gate import GateLog
 from spectragate.station.inspector import Inspected, Inspector
 from spectragate.station.journal import Journal, JournalError
 from spectragate.station.odometer import Odometer
+from spectragate.station.part_ids import PartIds
 from spectragate.station.records import cycle_id
 from spectragate.station.reporter import Reporter
+from spectragate.station.view import View
 
 
 class Intake:
@@ -25,26 +24,20 @@ class Intake:
     ) -> None:
         self._hardware, self._head = hardware, head
         self._journal, self._reporter = journal, reporter
+        self.view = View()
         self._gate = GateLog(journal, reporter)
-        self._controller: Controller | None = None
         self._odometer = None
         if config.belt.moves and config.controller.trigger in ("timer", "distance"):
             last = next((measurement for measurement, _ in journal.latest(1)), None)
             self._odometer = Odometer(config.belt, reporter, last)
-        self._next_part: str | None = None
-        self._named_at_s = 0.0
+        self.part_ids = PartIds()
         self._named_cycles: dict[str, str] = {}
 
     def name_cycle(self, cycle: str, part: str) -> None:
         self._named_cycles[cycle] = part
 
-    def name_next(self, part: str) -> None:
-        """Give an id to the next part, and not to one whose frames have begun to arrive."""
-        self._next_part, self._named_at_s = part, time.monotonic()
-
     def take(self, news: Sequence[News], inspector: Inspector | None) -> list[Inspected]:
         """With no inspector, parts go by unmeasured. The caller sees to lost devices."""
-        self._notice_session()
         shots, parts = [], []
         for item in news:
             if isinstance(item, Shot):
@@ -54,33 +47,30 @@ class Intake:
                     else:
                         shots.append(item)
                         parts.append(self._inspect(item, inspector))
+                        self.view.offer(item, inspector)
             elif isinstance(item, Missed):
                 self._miss(item.count)
             elif isinstance(item, Gated):
                 self._gate.hear(item)
+            elif isinstance(item, Session):
+                self._reporter.reconcile(item.boot, item.parts)
+                self._gate.begin_session()
         if inspector is not None and parts:
-            self._commit(shots, parts)
+            self._commit(shots, parts, inspector)
             for part in parts:
                 if part.judgement is not None:
                     inspector.trend.add(part.judgement)
         self._gate.settle()
         return parts
 
-    def _notice_session(self) -> None:
-        if self._head.connected("controller") and self._head.controller is not self._controller:
-            self._controller = self._head.controller
-            self._gate.begin_session()
-
     def _inspect(self, shot: Shot, inspector: Inspector) -> Inspected:
         part = self._named_cycles.pop(cycle_id(shot.cycle.boot, shot.cycle.number), None)
-        arrived_s = min((frame.arrived_s for frame in shot.frames), default=math.inf)
-        if part is None and arrived_s > self._named_at_s:
-            part, self._next_part = self._next_part, None
+        part = part or self.part_ids.take(shot.started_s)
         odometer = self._odometer
         position_m = None if odometer is None else odometer.position_m(shot.cycle, inspector.lot)
         return inspector.inspect(shot, part or self._hardware.part_id(shot.cycle), position_m)
 
-    def _commit(self, shots: list[Shot], parts: list[Inspected]) -> None:
+    def _commit(self, shots: list[Shot], parts: list[Inspected], inspector: Inspector) -> None:
         """The verdicts go to the controller only once they are on the disk."""
         try:
             measurements = self._journal.append([(part.measurement, part.raw) for part in parts])
@@ -91,10 +81,11 @@ class Intake:
         with suppress(DeviceError):  # a controller that is gone passes nothing
             for shot, part in zip(shots, parts, strict=True):
                 self._head.controller.give_verdict(shot.cycle, part.passes)
+        self.view.show(measurements[-1], inspector.judge, self._reporter.missed)
         self._reporter.committed(measurements)
         self._reporter.alarm("journal_failed", None)
         self._gate.expect(measurements)
 
     def _miss(self, count: int) -> None:
-        self._next_part = None  # it may have been this part's, and must not name another
+        self.part_ids.forget()
         self._reporter.miss(count)

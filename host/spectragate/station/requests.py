@@ -1,6 +1,7 @@
 """The one queue of operations that wait for a gap between two parts."""
 
 import queue
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -20,9 +21,11 @@ class Request:
     operation: Operation[Any]
     progress: Progress
     future: Future[Any] = field(default_factory=Future)
+    asked_s: float = field(default_factory=time.monotonic)
 
     def perform(self, station: Station) -> Callable[[], None]:
         """Carry it out, and give the function that answers. No failure stops the line."""
+        station.asked_s = self.asked_s
         try:
             result = self.operation.perform(station, self.progress)
         except (SpectragateError, OSError) as error:

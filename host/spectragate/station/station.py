@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from spectragate.devices.hardware import Hardware
 from spectragate.devices.head import Head
-from spectragate.errors import InputError, SpectragateError, some
+from spectragate.errors import DamagedError, InputError, SpectragateError, some
 from spectragate.inspection.judge import Judge
 from spectragate.inspection.standards import OutdatedStandardError
 from spectragate.models.file import load_model
@@ -22,14 +22,15 @@ from spectragate.station.calibration import (
     save_calibration,
 )
 from spectragate.station.config import Config, load_config
+from spectragate.station.damage import set_aside, setting_aside
 from spectragate.station.folder import Folder
 from spectragate.station.inspector import Inspector
 from spectragate.station.intake import Intake
 from spectragate.station.jobs import load_job
-from spectragate.station.journal import Journal
+from spectragate.station.journal import DamagedJournalError, Journal
 from spectragate.station.records import Alarm
 from spectragate.station.reporter import Reporter
-from spectragate.station.selection import load_selection, save_selection
+from spectragate.station.selection import Selection, load_selection, save_selection
 from spectragate.station.standards import judge_for
 from spectragate.station.travel import load_travel
 
@@ -72,13 +73,16 @@ class Station:
         self.head = Head(hardware, config.controller)
         self.reporter = Reporter(config.name, hardware.simulated, journal)
         self.intake = Intake(config, hardware, self.head, journal, self.reporter)
-        self.selection = load_selection(folder)
+        self.selection = _selection_of(folder)
         self.stopping = False  # an operation that waits gives up
+        self.asked_s = 0.0  # when the operation in hand was asked for, by `time.monotonic()`
+        self.head.stopping = lambda: self.stopping
         # How the thread that sees to updates has something done on the station's own.
         self.between_parts: Callable[[Callable[[], Any]], Any] = lambda step: step()
         self._model: Model | None = None
         self._calibration: Calibration | None = None
         self._inspector: Inspector | None = None
+        self._camera: object = None  # the one that the inspector was checked against
 
     def connect(self) -> None:
         self.head.connect("controller")
@@ -103,8 +107,13 @@ class Station:
         if self.selection.model is None:
             raise NotReadyError("no_model", "the station has no active model; commission it")
         if self._model is None or self._model.id != self.selection.model:
-            with blaming("bad_model"):
-                self._model = load_model(self.folder.model(self.selection.model))
+            with blaming("bad_model"), setting_aside(self.folder):
+                if not (path := self.folder.model(self.selection.model)).exists():
+                    raise InputError(
+                        f"the active model {self.selection.model} is gone, and no other takes its "
+                        "place unasked; run `spectragate model install` or `model rollback`"
+                    )
+                self._model = load_model(path)
         return self._model
 
     def lights_of(self, model: Model) -> Lights:
@@ -124,7 +133,7 @@ class Station:
 
     def calibration(self, lights: Lights) -> Calibration:
         """The calibration for these lights, if it still holds."""
-        with blaming("no_calibration"):
+        with blaming("no_calibration"), setting_aside(self.folder):
             held = self._calibration
             if held is None or held.record.lights.mixtures() != lights.mixtures():
                 if not (path := calibration_path(self.folder, lights)).exists():
@@ -144,8 +153,9 @@ class Station:
 
     def inspector(self) -> Inspector:
         """What measures the next part. Raises `NotReadyError` where something is lacking."""
-        if self._inspector is None:
+        if self._inspector is None or self._camera is not self.head.camera:
             self._inspector = self.inspector_for(self.model(), self.selection.job)
+            self._camera = self.head.camera
         return self._inspector
 
     def inspector_for(self, model: Model, job_name: str, *, judging: bool = True) -> Inspector:
@@ -154,11 +164,12 @@ class Station:
             calibration = self.calibration(self.lights_of(model))
         with blaming("bad_travel"):
             size = calibration.flat.size
-            travel = load_travel(self.folder, size) if self.config.belt.moves else None
+            belt = self.config.belt
+            travel = load_travel(self.folder, size, belt) if belt.moves else None
         alarms = []
         if self.config.belt.moves and not travel and self.config.controller.trigger == "sensor":
             alarms.append(_NO_TRAVEL)
-        with blaming("bad_job"):
+        with blaming("bad_job"), setting_aside(self.folder):
             job = load_job(self.folder, job_name)
             regions = job.regions_in(*size[::-1])
             judge = Judge(model, replace(job, standards=()), regions)
@@ -171,6 +182,16 @@ class Station:
             return Inspector(
                 self.config, simulated, selection, judge, calibration, travel, tuple(alarms)
             )
+
+
+def _selection_of(folder: Folder) -> Selection:
+    """With a damaged one nobody knows the job or the lot, so a person has to resume."""
+    try:
+        return load_selection(folder)
+    except DamagedError:
+        set_aside(folder, folder.selection)
+    save_selection(folder, selection := Selection(paused=True))
+    return selection
 
 
 def _belt_alarms(judge: Judge) -> list[Alarm]:
@@ -192,6 +213,9 @@ def open_station(folder: Folder, hardware_for: HardwareFactory) -> Iterator[Stat
         Journal(folder.journal, config.journal) as journal,
         hardware_for(folder, config) as hardware,
     ):
-        station = Station(folder, config, hardware, journal)
+        try:
+            station = Station(folder, config, hardware, journal)
+        except DamagedJournalError:  # in its newest records; a new one has taken its place
+            station = Station(folder, config, hardware, journal)
         with closing(station.head):
             yield station

@@ -38,7 +38,7 @@ def measure_throughput(station: Station) -> Throughput:
             untimed = camera.timing == "software" or shot.frames[0].timestamp_us is None
     cycle_s = lit_s + camera.readout_us / 1e6 + QUIET_S * untimed
 
-    travel = load_travel(station.folder, inspector.calibration.flat.size)
+    travel = load_travel(station.folder, inspector.calibration.flat.size, station.config.belt)
     boxes = inspector.meter.photometer.boxes
     behind = boxes[:, :2].min(axis=0)
     ahead = (camera.width, camera.height) - (boxes[:, :2] + boxes[:, 2:]).max(axis=0)

@@ -51,16 +51,19 @@ class Travel(msgspec.Struct, frozen=True):
 
     px_per_m: tuple[float, float]
     size: tuple[int, int]  # height, width
+    counts_per_m: float | None = None  # by which its metres were counted
 
 
 def save_travel(folder: Folder, travel: Travel) -> None:
     write_file(folder.travel, encode_document("travel", VERSION, travel))
 
 
-def load_travel(folder: Folder, size: tuple[int, int]) -> Travel | None:
+def load_travel(folder: Folder, size: tuple[int, int], belt: BeltSettings) -> Travel | None:
     if not (path := folder.travel).exists():
         return None
     travel = decode_document("travel", VERSION, Travel, path.read_bytes(), path)
     if travel.size != size:
         raise InputError("the frame's size has changed; run `spectragate travel` again")
+    if len({travel.counts_per_m, belt.counts_per_m} - {None}) > 1:
+        raise InputError("`belt.counts_per_m` has changed; run `spectragate travel` again")
     return travel

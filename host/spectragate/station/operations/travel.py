@@ -56,7 +56,8 @@ class MeasureTravel(Operation[Travel], frozen=True):
                 f"the parts' moves disagree by {misfit_px.max():.0f} pixels; they must not slip, "
                 "and without an encoder the belt must run at `belt.speed_m_s`"
             )
-        travel = Travel((round(float(x), 1), round(float(y), 1)), calibration.flat.size)
+        rounded = round(float(x), 1), round(float(y), 1)
+        travel = Travel(rounded, calibration.flat.size, belt.counts_per_m)
         save_travel(station.folder, travel)
         station.reconsider()
         station.reporter.event("info", "travel_measured", f"{x:.0f}, {y:.0f} pixels a metre")
