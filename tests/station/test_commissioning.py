@@ -1,6 +1,7 @@
 """`commission` and `capture`: finding the chart, and losing nothing on the way."""
 
 import io
+import itertools
 from dataclasses import replace
 
 import cv2
@@ -50,6 +51,17 @@ def test_how_the_chart_lies_does_not_change_its_responses(station, rotation_deg)
     found = capture(station, replace(upright, rotation_deg=rotation_deg))
     assert (found.chart.rows, found.chart.columns, found.chart.disagreeing) == (4, 6, ())
     np.testing.assert_allclose(found.responses().values, known.values, atol=0.005)
+
+
+def test_a_chart_that_moves_while_it_is_read_is_refused(station):
+    chart, paints = Chart(CHECKER, 4, 6), itertools.count()
+
+    class Sliding:
+        def paint(self, size, time_us):
+            return replace(chart, offset=(2 * next(paints), 0)).paint(size, time_us)
+
+    with station.hardware.stage.holding(Sliding()), pytest.raises(InputError, match="moved"):
+        Capture(tuple(chart.regions(station.hardware.booth.size))).perform(station, ignore)
 
 
 def test_the_empty_belt_is_no_chart(station):

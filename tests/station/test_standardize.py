@@ -1,5 +1,7 @@
 """`standardize` takes the white plate, and nothing else."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -70,6 +72,17 @@ def test_what_is_plainly_not_the_plate_is_refused_from_the_first_time(station, s
     with pytest.raises(InputError, match=why):
         standardize(station, scene, vouch=True)
     assert stored(station) == []
+
+
+def test_a_wide_lens_and_a_lamp_off_centre_do_not_make_the_plate_patterned(station):
+    class Shaded:
+        def paint(self, size, time_us):
+            y, x = (np.indices(size[::-1]) - np.reshape([100, 190], (2, 1, 1))) / 200
+            shade = np.cos(np.arctan(0.5 * np.hypot(x, y))) ** 4
+            shade *= 1 + 0.1 * np.exp(-(x**2 + y**2) / 0.2)
+            return replace(Plain(PLATE).paint(size, time_us), brightness=shade / shade[14, 14])
+
+    assert min(standardize(station, Shaded()).white_levels.values()) > 0.6
 
 
 def test_a_refusal_keeps_the_old_calibration(station):

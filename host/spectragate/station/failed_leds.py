@@ -50,11 +50,13 @@ class FailedLeds:
         A failure is also sought as a step from the last healthy cycle, which warming cannot blur.
         """
         step = gain / self._healthy
-        self._named = (
-            self._explaining(step, _DEAD)
-            or self._explaining(gain, _SUSPECT if drifted else _DEAD)
-            or [led for led in self._named if self._fit(step)[0][led] > _DEAD]
-        )
+        stepped = self._explaining(step, _DEAD) or [
+            led for led in self._named if self._fit(step)[0][led] > _DEAD
+        ]
+        # A step is also what a hand leaving the tile makes, so the light must really be missing.
+        self._named = [
+            led for led in stepped if (gain < gain.max() * (1.01 - self._shares[:, led] / 2)).all()
+        ] or self._explaining(gain, _SUSPECT if drifted else _DEAD)
         if not self._named and gain.min() > _LEAST_GAIN:
             self._healthy = gain
         return [self._leds[led] for led in self._named]

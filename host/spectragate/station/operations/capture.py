@@ -79,7 +79,8 @@ class Capture(UnderLights[Captured], frozen=True):
             drift.check(readout, frames).refuse_faults()
             refuse_unread(regions, readout)
             readings.append(readout.responses)
-            if (np.abs(readings[-1] - readings[0]) > _MOVED + 10 * readout.noise).any():
+            change = np.abs(readings[-1] - readings[0]) - 5 * readout.noise
+            if np.average(change, 1, calibration.flat.brightest.ravel().clip(0)).max() > _MOVED:
                 raise InputError("the chart moved while it was read; stop the belt")
         return PortableResponses(
             tuple(region.name for region in regions),
