@@ -33,7 +33,7 @@ def start_stations(stack, folder, cluster):
         outputs.append(MqttOutput(settings, station.service()).__enter__())
     stopping = stack.enter_context(ThreadPoolExecutor(len(outputs)))
     for output in outputs:
-        stack.callback(stopping.submit, output.__exit__)
+        stack.callback(stopping.submit, output.__exit__, None, None, None)
     return stations
 
 

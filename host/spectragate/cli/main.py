@@ -25,6 +25,7 @@ from spectragate.cli import (
     model,
     operations,
     pushing,
+    schemas,
     signing,
     station,
     study,
@@ -54,6 +55,7 @@ app.command()(line.pause)
 app.command()(line.resume)
 app.command()(export.export)
 app.command()(fleet.fleet)
+app.command()(schemas.schemas)
 app.command()(tables.train)
 app.command()(tables.predict)
 app.command()(tables.compare)

@@ -16,7 +16,7 @@ from spectragate.station.records import SCHEMA
 MOST_BYTES = 65_536
 MOST_WAITING = 64
 REMEMBERED = 4096
-_LONGEST_NAME = 128
+LONGEST_NAME = 128
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +49,8 @@ def _parse(payload: bytes) -> tuple[str, dict[str, Any]]:
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f'a command is a JSON object such as {{"id": "a1"}}: {error}') from error
     given = arguments.pop("id", None)
-    if type(given) not in (str, int) or not 0 < len(str(given)) <= _LONGEST_NAME:
-        raise InputError(f"a command needs an `id` of its own, of 1 to {_LONGEST_NAME} characters")
+    if type(given) not in (str, int) or not 0 < len(str(given)) <= LONGEST_NAME:
+        raise InputError(f"a command needs an `id` of its own, of 1 to {LONGEST_NAME} characters")
     return str(given), arguments
 
 
@@ -73,7 +73,7 @@ class Commands:
     def receive(self, message: Message) -> None:
         if message.retained:
             return
-        name = message.topic.rpartition("/")[2][:_LONGEST_NAME]
+        name = message.topic.rpartition("/")[2][:LONGEST_NAME]
         command_id = None
         try:
             command_id, arguments = _parse(message.payload)
