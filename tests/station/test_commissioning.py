@@ -10,6 +10,7 @@ import pytest
 
 from spectragate import read_responses
 from spectragate.cli.reach import hardware_for
+from spectragate.devices.hardware import BELT
 from spectragate.errors import InputError
 from spectragate.simulator.samples import training_samples
 from spectragate.simulator.scenes import EMPTY_BELT, WHITE_PLATE, Chart
@@ -105,6 +106,10 @@ def test_an_interrupted_commissioning_goes_on_where_it_stopped(tmp_path):
         while not station.folder.belt.exists():
             step = begin().next_step()
             titles.append(step.title)
+            if step.subject == BELT:
+                left_lying = station.hardware.stage.holding(station.hardware.chart)
+                with left_lying, pytest.raises(InputError, match="still in view"):
+                    step.do(ignore)
             step.do(ignore)
         assert titles == ["the chart under each LED", "training", "the empty belt"]
         assert station.model().training.samples == 138

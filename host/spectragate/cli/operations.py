@@ -55,7 +55,7 @@ def snapshot(
         return
     focus = f"edges are {seen.edge_px} pixels wide" if seen.edge_px else "no edge is in view"
     clipped = ", ".join(f"{share:.1%} of {name}" for name, share in seen.clipped.items() if share)
-    console.print(f"Wrote {output}")
+    console.print(f"Wrote {output}, scaled from {seen.frame[0]} x {seen.frame[1]} pixels")
     console.print(f"focus     {focus}; focus on the chart for the least, which is 2")
     console.print(f"level     {seen.level:.0%} of full scale")
     console.print(f"clipping  {clipped or 'none'}")

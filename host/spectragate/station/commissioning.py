@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from spectragate.devices.hardware import BELT, CHART, PLATE
-from spectragate.errors import InputError
+from spectragate.errors import InputError, SpectragateError
 from spectragate.files import decode_document, encode_document, write_file
 from spectragate.lighting.design import Design, design_lights
 from spectragate.models.file import encode_model, load_model
@@ -139,8 +139,13 @@ class Commissioning:
         self._note(model=self._station.perform(ActivateModel(content)))
 
     def _belt(self, progress: Progress) -> None:
-        self._station.perform(TeachBelt(), progress)
-        self._note(finished=True)
+        try:
+            self._station.perform(replace(self._capture, corners=None, cycles=1, subject=BELT))
+        except SpectragateError:  # no chart is found; any other fault shows again below
+            self._station.perform(TeachBelt(), progress)
+            self._note(finished=True)
+        else:
+            raise InputError("the chart is still in view; take it away")
 
     @property
     def _lights(self) -> Lights | None:

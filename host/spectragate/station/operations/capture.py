@@ -44,6 +44,7 @@ class Capture(UnderLights[Captured], frozen=True):
     shape: tuple[int, int] | None = None
     corners: tuple[tuple[float, float], ...] | None = None
     cycles: Annotated[int, msgspec.Meta(ge=1, le=1000)] = 4
+    subject: str = CHART  # what is meant to be in view
 
     def perform(self, station: Station, progress: Progress) -> Captured:
         if bool(self.regions) == bool(self.reference):
@@ -53,7 +54,7 @@ class Capture(UnderLights[Captured], frozen=True):
         cell_px = cell_px_for(flat.size, _MOST_CELLS, flat.block)
         (picture,) = (
             ratio_picture(flat, frames, cell_px)
-            for frames in cycles_of(station, calibration, CHART, 1)
+            for frames in cycles_of(station, calibration, self.subject, 1)
         )
         chart = FoundChart(self.regions, 0, 0, ())
         if self.reference is not None:
@@ -74,7 +75,7 @@ class Capture(UnderLights[Captured], frozen=True):
     ) -> PortableResponses:
         photometer = Photometer(calibration.flat, regions, station.config.white.tile_region)
         drift, readings = Drift(station.config, calibration), []
-        for frames in cycles_of(station, calibration, CHART, self.cycles, progress):
+        for frames in cycles_of(station, calibration, self.subject, self.cycles, progress):
             readout = photometer.read(**frames)
             drift.check(readout, frames).refuse_faults()
             refuse_unread(regions, readout)

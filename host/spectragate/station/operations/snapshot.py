@@ -27,7 +27,8 @@ _ZONES = 24  # along the frame, for evenness
 
 
 class Pictured(msgspec.Struct, frozen=True):
-    picture: bytes  # a PNG
+    picture: bytes  # a PNG, scaled
+    frame: tuple[int, int]  # the width and height that it spans
     exposures_us: dict[str, int]
     level: float  # of the brightest colour under the brightest light, as a share of full scale
     edge_px: float | None  # how wide edges are; None where there are none
@@ -96,6 +97,7 @@ def _pictured(
     full = binned(frames[0], pixel_format, 2).mean(axis=2) - black
     return Pictured(
         draw_regions(picture, regions, marked, cell_px),
+        (width, height),
         exposures_us,
         round(level, 3),
         edge_width_px(full),
