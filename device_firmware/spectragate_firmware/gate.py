@@ -31,6 +31,7 @@ class Tracker:
         self._delay = delay
         self._hold = hold
         self._parts: list[Part] = []
+        self._begin()
 
     def is_full(self) -> bool:
         return len(self._parts) >= MOST_IN_FLIGHT
@@ -64,6 +65,9 @@ class Tracker:
     def rest_us(self) -> int:
         return LONGEST_REST_US
 
+    def _begin(self) -> None:
+        """Set every attribute that `drive` does, because a new one would allocate."""
+
     def _position(self) -> int:
         return self._inputs.encoder if self._by_encoder else ticks_us()
 
@@ -78,8 +82,9 @@ class Monitor(Tracker):
 class Gate(Tracker):
     """Energises `gate` while there are parts in it, and all of them have passed."""
 
-    _last_position = 0
-    _moved: "int | None" = None  # when the position last changed, unless that is long ago
+    def _begin(self) -> None:
+        self._last_position = self._position()
+        self._moved: int | None = None  # when the position last changed, unless that is long ago
 
     def drive(self) -> None:
         here = self._position()
@@ -122,7 +127,9 @@ class Signal(Tracker):
     `pass` is set one hold time before the pulse, because a PLC's inputs are not equally fast.
     """
 
-    _began: "int | None" = None  # when `pass` was set for the oldest part
+    def _begin(self) -> None:
+        self._began: int | None = None  # when `pass` was set for the oldest part
+        self._valid = False
 
     def drive(self) -> None:
         if not self._parts or self._parts[0].gone:

@@ -55,6 +55,7 @@ class Inputs:
         self.sensor = Pin(board.PART_SENSOR, Pin.IN, Pin.PULL_DOWN)
         self.a = Pin(board.ENCODER_A, Pin.IN, Pin.PULL_DOWN)
         self.b = Pin(board.ENCODER_B, Pin.IN, Pin.PULL_DOWN)
+        self._a_level = self.a.value()
         self.sensor.irq(self._on_sensor, Pin.IRQ_RISING, hard=True)
         self.a.irq(self._on_encoder, Pin.IRQ_RISING | Pin.IRQ_FALLING, hard=True)
 
@@ -83,7 +84,10 @@ class Inputs:
 
     def _on_encoder(self, _: Pin) -> None:
         # Both edges count, with their direction, so a belt that trembles on an edge gets nowhere.
-        self.encoder = ticks_add(self.encoder, 1 if self.a.value() != self.b.value() else -1)
+        level = self.a.value()
+        if level != self._a_level:  # or else two quick edges came as one interrupt
+            self._a_level = level
+            self.encoder = ticks_add(self.encoder, 1 if level != self.b.value() else -1)
 
 
 class Hardware:

@@ -1,5 +1,7 @@
 """Runs the sequence of lights and camera triggers, within the board's limits."""
 
+from micropython import heap_lock, heap_unlock
+
 from spectragate_firmware import board
 from spectragate_firmware.ticks import LONGEST_REST_US, sleep_us, ticks_add, ticks_diff, ticks_us
 from spectragate_link import messages
@@ -129,9 +131,15 @@ class Sequencer:
         cycle.done += 1
 
     def _pulse(self, level: bool, width_us: int) -> tuple[int, int]:
-        rise = self._hardware.trigger_camera(level)
-        self._wait_until(ticks_add(rise, width_us))
-        return rise, self._hardware.trigger_camera(False)
+        # Even a call can take its frame from the heap, and a collection would stretch the pulse.
+        heap_lock()
+        try:
+            rise = self._hardware.trigger_camera(level)
+            self._wait_until(ticks_add(rise, width_us))
+            fall = self._hardware.trigger_camera(False)
+        finally:
+            heap_unlock()
+        return rise, fall
 
     def _end_light(self, cycle: Cycle, now: int) -> None:
         self._hardware.leds.off()

@@ -111,6 +111,15 @@ def test_the_gate_keeps_time_during_a_long_exposure(rig):
     assert openings(rig, first_us)[0] == pytest.approx((600_000, 610_000), abs=1000)
 
 
+def test_a_plc_gets_its_pulse_during_a_long_exposure(rig):
+    rig.armed([replace(LIGHT, exposure_us=100_000)], gate=GateSettings("signal", 20, 10))
+    first_us = rig.board.trip_sensor()
+    [(rise, fall)] = rig.pulses("valid", 1)
+    times_us = rise.time_us - first_us, fall.time_us - first_us
+    assert times_us == pytest.approx((30_000, 40_000), abs=1500)
+    assert rig.heard(Cycle, 1)[0].complete
+
+
 def test_a_missed_part_does_not_slip_through_behind_a_passed_one(rig):
     rig.armed([replace(LIGHT, exposure_us=8000)], gate=GATE)
     judge(rig, lambda number: True)

@@ -103,6 +103,13 @@ def test_the_encoder_counts_backwards_too(rig):
     assert controller.read_inputs().encoder == rig.board.encoder_now() <= -39
 
 
+def test_a_belt_that_trembles_on_an_encoders_edge_gets_nowhere(rig):
+    controller = rig.connect()
+    for _ in range(3):
+        rig.board.tremble_encoder()
+    assert controller.read_inputs().encoder == 0
+
+
 def test_a_paced_light_is_held_until_the_host_advances(rig):
     controller = rig.connect()
     controller.load([Recipe((1.0,), 500, 1000), Recipe((0.0, 1.0), 500, 2000)], 0, paced=True)

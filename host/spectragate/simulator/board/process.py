@@ -69,6 +69,10 @@ class SimulatedBoard:
         """Move the belt, backwards if negative, and return the board's time."""
         return self._ask(f"encoder {counts_per_s}")
 
+    def tremble_encoder(self) -> None:
+        """Move the belt over an edge and back, too quickly for the interrupt to see it there."""
+        self._ask("tremble")
+
     def now_us(self) -> int:
         return self._ask("nothing")
 

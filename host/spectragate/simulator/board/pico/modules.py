@@ -3,6 +3,11 @@
 from .usb import FIFO_BYTES
 from .world import Reset, World
 
+try:
+    from micropython import heap_lock, heap_unlock
+except ImportError:  # CPython's heap has no lock
+    heap_lock = heap_unlock = lambda: None
+
 TYPE_CHECKING = False  # MicroPython has no typing module
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -13,6 +18,16 @@ _POLLIN, _POLLOUT = 1, 4
 
 _world: World
 _slice_periods: dict[int, int] = {}
+_heap_locked = False
+
+
+def _set_heap_lock(locked: bool) -> bool:
+    """Returns the state before. The lock binds the firmware, and not the world around it."""
+    global _heap_locked
+    before, _heap_locked = _heap_locked, locked
+    if locked != before:
+        (heap_lock if locked else heap_unlock)()
+    return before
 
 
 class Pin:
@@ -26,14 +41,18 @@ class Pin:
     def value(self, level: "int | None" = None) -> int:
         present = _world.levels.get(self.number, 0)
         if level is not None and level != present:
+            locked = _set_heap_lock(False)
             _world.levels[self.number] = int(level)
             _world.report("level", self.number, int(level))
+            _set_heap_lock(locked)
         return present
 
     def irq(self, handler: "Callable[[Pin], None]", trigger: int, hard: bool) -> None:
         def on_edge(level: int) -> None:
             if trigger & (Pin.IRQ_RISING if level else Pin.IRQ_FALLING):
+                locked = _set_heap_lock(hard)
                 handler(self)
+                _set_heap_lock(locked)
 
         _world.interrupts[self.number] = on_edge
 
@@ -83,6 +102,12 @@ class Module:
             setattr(self, name, member)
 
 
+def _sleep_us(duration_us: int) -> None:
+    locked = _set_heap_lock(False)
+    _world.sleep(duration_us)
+    _set_heap_lock(locked)
+
+
 def _reset() -> None:
     raise Reset
 
@@ -106,12 +131,14 @@ def modules(world: World, wrap_us: int) -> dict[str, Module]:
             enable_irq=lambda state: None,
         ),
         "micropython": Module(
-            kbd_intr=lambda code: setattr(world.usb, "interrupt_character", code)
+            kbd_intr=lambda code: setattr(world.usb, "interrupt_character", code),
+            heap_lock=lambda: _set_heap_lock(True),
+            heap_unlock=lambda: _set_heap_lock(False),
         ),
         "select": Module(poll=Poll, POLLIN=_POLLIN, POLLOUT=_POLLOUT),
         "sys": Module(stdin=world.usb, stdout=world.usb),
         "time": Module(
-            sleep_us=world.sleep,
+            sleep_us=_sleep_us,
             ticks_us=lambda: (world.read_clock() - wrap_us) % _TICKS_PERIOD,
             ticks_add=lambda ticks, delta: (ticks + delta) % _TICKS_PERIOD,
             ticks_diff=_ticks_diff,

@@ -151,6 +151,10 @@ class World:
         self._make_edges()
         self._speed, self._speed_since_us, self._quarters_since = counts_per_s, self.now_us, 0
 
+    def _do_tremble(self) -> None:
+        """The RP2040 latches both edges, and calls the handler once for the two."""
+        self.interrupts[board.ENCODER_A](self.levels.get(board.ENCODER_A, 0))
+
     def _do_noise(self, ppm: int, seed: int) -> None:
         self.usb.noise_ppm = ppm
         random.seed(seed)
