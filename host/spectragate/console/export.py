@@ -1,7 +1,7 @@
 """Downloads from the journal.
 
-The `export` command makes them, in a process of its own and at the lowest priority: a long export
-on a thread would compete with the measuring loop for the interpreter.
+The `export` command makes them, in a process of its own: a long export on a thread would compete
+with the measuring loop for the interpreter.
 """
 
 import sys
@@ -32,7 +32,7 @@ async def exported(folder: Folder, wanted: Export) -> FileResponse:
     path = Path(scratch.name) / f"measurements.{wanted.format}"
     limits = {"lot": wanted.lot, "since": wanted.since, "until": wanted.until}
     options = [f"--{key}={value}" for key, value in limits.items() if value]
-    command = ["nice", "-n19", sys.executable, "-P", "-m", "spectragate", "export", *options]
+    command = [sys.executable, "-P", "-m", "spectragate", "export", *options]
     done = await anyio.run_process([*command, "-o", path, "--", folder.root], check=False)
     if done.returncode:
         scratch.cleanup()

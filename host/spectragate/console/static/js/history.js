@@ -59,7 +59,7 @@ async function browse(name, counter, tabulate, query = {}, shown = []) {
   const all = [...shown, ...found];
   const onclick = action(() => browse(name, counter, tabulate, query, all));
   const end = html("p", { class: "soft" }, all.length ? "There is nothing older." : "Nothing found.");
-  put($(`#${name}`), all.length > 0 && tabulate(all), found.length ? html("button", { onclick }, "Older") : end);
+  put($(`#${name}`), all.length > 0 && tabulate(all), found.at(-1)?.[counter] > 1 ? html("button", { onclick }, "Older") : end);
 }
 
 const wanted = () => {

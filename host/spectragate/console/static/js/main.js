@@ -33,7 +33,7 @@ function turn() {
     $(`nav a[href="#${key}"]`).setAttribute("aria-current", key === name);
   }
   page = PAGES[name];
-  page.open();
+  if (now) page.open();
   show();
 }
 
@@ -50,7 +50,7 @@ async function poll() {
     const asking = performance.now();
     try {
       const answer = await (await request("live", { signal: AbortSignal.timeout(GIVE_UP_MS) })).json();
-      if (!now) page.open();
+      if (!now) page.open(); // for the first time, or after a break
       [now, askedAt, tried] = [answer, asking, false];
     } catch (error) {
       now = null;

@@ -12,7 +12,7 @@ function describe({ id, channels, setup, conditions, training, corrections }) {
     [name, method, figure(before), figure(after)]);
   const { names, leds, duties } = setup.lights;
   const recipe = (row) =>
-    leds.flatMap((led, n) => (row[n] ? `${led} ${figure(100 * row[n], 0)}%` : [])).join(", ");
+    leds.flatMap((led, n) => (row[n] ? `${led}\u00a0${figure(100 * row[n], 0)}%` : [])).join(", ");
   return [
     html("dl", { class: "facts" }, facts([
       ["Id", id],
@@ -48,7 +48,7 @@ export function update(now) {
     ["State", now && sentence(now.status.state)],
     ["Calibration", now?.status.calibration],
     ["Standardized", age_s == null ? null : `${duration(age_s)} ago`],
-    ["Not yet published", now?.health && `${figure(now.health.backlog, 0)} parts`],
+    ["Unpublished", now?.health && `${figure(now.health.backlog, 0)} parts`],
   ]);
 }
 

@@ -27,6 +27,7 @@ const PLAIN = {
   camera_lost: "The camera is not answering",
   clipped: "Too bright for the camera",
   controller_lost: "The light controller is not answering",
+  crashed: "The station has failed",
   cycle_incomplete: "The lights were cut short",
   drift: "The colour is drifting",
   empty_belt: "No part in view",
@@ -37,6 +38,7 @@ const PLAIN = {
   frames_ambiguous: "Parts came too close together",
   highlights: "Too many glints",
   journal_failed: "Results cannot be saved",
+  journal_full: "No room for more results",
   led_failed: "An LED has failed",
   light_drifted: "The light has changed",
   near_limit: "Too near the limit to be sure",
@@ -53,6 +55,7 @@ const PLAIN = {
   tile_changed: "The white tile is covered",
   tile_dirty: "The white tile is dirty",
   tile_unreadable: "The white tile cannot be read",
+  too_fast: "Parts come too fast",
   uneven: "An edge, a hole or a stain is in view",
   unfamiliar: "A colour that the model does not know",
 };
@@ -74,8 +77,8 @@ export function duration(seconds) {
   return `${Math.floor(seconds / size)} ${unit}`;
 }
 
-export const clock = (time) =>
-  new Date(time).toLocaleString([], { dateStyle: "short", timeStyle: "medium" });
+export const clock = (time, timeStyle = "medium") =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle, hourCycle: "h23" });
 
 const WAYS = [["dL", "darker", "lighter"], ["da", "greener", "redder"], ["db", "bluer", "yellower"]];
 

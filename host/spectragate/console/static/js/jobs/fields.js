@@ -64,7 +64,7 @@ export function editFields(job, listing) {
     }),
     menu("Observer", [[10, "10°"], [2, "2°"]], job.observer, set("observer")),
     menu("Material", [[null, "No correction"], ...materials.map((m) => [m, m])], job.material, set("material")),
-    number("Drift warning, of the tolerance", job.drift_warning, set("drift_warning")),
+    number("Drift warning, as a share", job.drift_warning, set("drift_warning")),
     number("Texture allowed", job.texture, set("texture")),
     number("Share of glints allowed", job.highlights, set("highlights")),
     figures("Steps of 555 shade sorting", ["dL", "dC", "dH"], job.shade_steps, set("shade_steps")),

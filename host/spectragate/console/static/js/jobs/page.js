@@ -52,8 +52,7 @@ export function update(now) {
   refreshPicture();
   $("#job-state").textContent = edited() ? "Not saved" : "";
   $("#save").disabled = $("#discard").disabled = !edited();
-  $("#teach").disabled = !now || !opened || edited();
-  $("#select").disabled = $("#teach").disabled || opened.name === running;
+  $("#teach").disabled = $("#select").disabled = !now || !opened || edited();
 }
 
 addEventListener("beforeunload", (event) => edited() && event.preventDefault());

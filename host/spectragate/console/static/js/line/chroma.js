@@ -4,7 +4,7 @@ import { $, svg } from "../dom.js";
 import { box, clamp, label, mark, paint, rule, scale } from "../plot.js";
 import { figure, signed } from "../words.js";
 
-const ROOM = 1.5; // around the tolerance
+const ROOM = 1.25; // around the tolerance
 const PAST_PARTS = 25;
 const LIGHTNESS_PX = 96;
 
@@ -24,8 +24,8 @@ function plane({ part, region, target, trend }, width, height) {
     label(Math.max(cx - radius - 52, 0), cy - 10, "greener", "start"),
     label(Math.min(cx + radius + 46, width), cy - 10, "redder", "end"),
     label(cx + radius, cy + 12, `+${figure(reach, 1)}`),
-    label(0, height - 26, `Δa* ${signed(region.da)}`, "start"),
-    label(0, height - 8, `Δb* ${signed(region.db)}`, "start"),
+    label(0, height - 40, `Δa* ${signed(region.da)}`, "start"),
+    label(0, height - 24, `Δb* ${signed(region.db)}`, "start"),
     past.map(({ lab }) => mark(...at(lab[1], lab[2]), "measured", 2.5, "past")),
     part.regions.filter((other) => other !== region && inView(other.da, other.db))
       .map((other) => mark(...at(other.da, other.db), other.verdict, 3.5)),

@@ -9,7 +9,7 @@ const swatch = (id, colour) =>
 const coordinates = (lab) =>
   html("p", { class: "soft" }, lab?.[0] == null
     ? "No values"
-    : ["L*", "a*", "b*"].map((name, n) => `${name} ${figure(lab[n], 1)}`).join("\u2002"));
+    : ["L*", "a*", "b*"].map((name, n) => `${name}\u00a0${figure(lab[n], 1)}`).join(" "));
 
 export function showColours({ part, region, target }) {
   put($("#colours .body"),

@@ -18,8 +18,14 @@ let pinned = null; // the name of a region tapped in the profile
 const currentPart = (now) =>
   now?.status.state === "ready" && !now.stalled && !now.missed_since ? now.part : null;
 
-// Each panel about the part is drawn from the same view. A panel must cope with having no part.
-const PANELS = [showProfile, showColours, (view) => showSpectrum($("#spectrum .plot"), view), showChroma];
+// Each panel about the part is drawn from the same view, and must cope with having no part.
+// One that may hide itself goes first, so that the others know how much room they have.
+const PANELS = [
+  showProfile,
+  showColours,
+  (view) => showSpectrum($("#spectrum .plot"), view),
+  showChroma,
+];
 
 const drawPart = onChange((part, targets, trend, name) => {
   const region = part && (part.regions.find((each) => each.name === name) ?? worstRegion(part));

@@ -1,7 +1,7 @@
 // The one thing to be read from across the aisle: a word, a sign and a colour.
 
 import { $, html, onChange, put, svg } from "../dom.js";
-import { worstRegion } from "../parts.js";
+import { largestDifference, worstRegion } from "../parts.js";
 import { duration, figure, reasons } from "../words.js";
 
 const OLD_S = 60;
@@ -21,6 +21,7 @@ const STATES = {
   waiting: ["error", "Not ready", "No part is measured: see the alarm"],
   fault: ["error", "Fault", "No part is measured: see the alarm"],
   stopped: ["idle", "Stopped", "No part is measured"],
+  offline: ["error", "Fault", "No part is measured: see the alarm"],
 };
 
 function withoutPart(now) {
@@ -33,15 +34,17 @@ function withoutPart(now) {
 }
 
 function withPart(part, age_s) {
-  const { dE, dE_uncertainty } = worstRegion(part);
+  const region = worstRegion(part);
+  const { dE, dE_uncertainty, illuminant } = largestDifference(region);
+  const under = illuminant ? ` under ${illuminant}` : "";
   const usual = part.verdict === "pass" ? "Within tolerance" : "The job has no standard";
   const place = part.position_m == null ? `No. ${part.seq}` : `${figure(part.position_m, 1)} m`;
   return [
     `${part.verdict} ${age_s > OLD_S ? "old" : ""}`,
     part.verdict,
-    reasons(part.reasons) || usual,
+    reasons(part.reasons) || reasons(region.flags) || usual,
     [part.part ?? place, age_s < 2 ? "now" : `${duration(age_s)} ago`],
-    dE != null && [`ΔE ${figure(dE)}`, ` ± ${figure(dE_uncertainty)}, limit ${figure(part.tolerance)}`],
+    dE != null && [`ΔE ${figure(dE)}`, `± ${figure(dE_uncertainty)}${under}, limit ${figure(part.tolerance)}`],
   ];
 }
 
@@ -50,9 +53,9 @@ const draw = onChange((tone, word, why, about = [], figures = null) => {
   $("#verdict").className = tone;
   put($("#verdict"),
     html("p", { class: "about" }, about.map((text) => html("span", {}, text))),
-    html("div", { class: word.length > 5 ? "word long" : "word" }, sign, word.toUpperCase()),
+    html("div", { class: word.length > 4 ? "word long" : "word" }, sign, word.toUpperCase()),
     html("p", {}, html("span", {}, why),
-      figures && html("span", { class: "figures" }, html("b", {}, figures[0]), figures[1])));
+      figures && html("span", { class: "figures" }, html("b", {}, figures[0]), " ", html("small", {}, figures[1]))));
 });
 
 export const showVerdict = (now, part) =>

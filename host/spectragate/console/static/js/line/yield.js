@@ -2,7 +2,7 @@
 
 import { $, facts, html, onChange, put } from "../dom.js";
 import { verdictLabel } from "../parts.js";
-import { duration, figure } from "../words.js";
+import { clock, figure } from "../words.js";
 
 const COUNTED = ["pass", "fail", "unsure", "invalid"];
 
@@ -24,6 +24,6 @@ const draw = onChange((share, verdicts, missed, rejected, span) => {
 
 export function showYield(health) {
   const gated = health?.gate_passed + health?.gate_rejected > 0;
-  const span = health ? `last ${duration(health.uptime_s)}` : "";
+  const span = health ? `since ${clock(Date.parse(health.time) - 1000 * health.uptime_s, "short")}` : "";
   draw(health?.yield, health?.verdicts, health?.missed, gated && health.gate_rejected, span);
 }

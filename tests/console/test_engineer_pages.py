@@ -1,0 +1,125 @@
+"""Jobs, history and the station's page, in Chromium."""
+
+import csv
+import tomllib
+
+import pytest
+from playwright.sync_api import expect
+
+from spectragate.simulator.scenes import Part
+from spectragate.station.operations.running import StartLot
+from tests.console.support import TEAL
+
+
+def confirm(page, button, notice=None, **fields):
+    page.click(button)
+    for name, value in fields.items():
+        place = page.locator(f"dialog [name={name}]")
+        (place.select_option if name in ("source", "format") else place.fill)(value)
+    page.click("dialog .primary")
+    if notice:
+        expect(page.locator("#notice")).to_contain_text(notice)
+
+
+def drag(page, start, end):
+    """Between two places in the frame of 320 x 240."""
+    page.locator("#frame").scroll_into_view_if_needed()
+    box = page.locator("#frame").bounding_box()
+    for (x, y), button in ((start, page.mouse.down), (end, page.mouse.up)):
+        page.mouse.move(box["x"] + x / 320 * box["width"], box["y"] + y / 240 * box["height"])
+        button()
+
+
+def test_an_engineer_draws_a_job_on_the_picture_then_runs_and_teaches_it(bench, page):
+    page.goto(f"{bench.url}#jobs")
+    expect(page.locator("#job-name")).to_have_text("default")
+    confirm(page, "#look")
+    expect(page.locator("#taken")).to_contain_text("Taken")
+    confirm(page, "#new-job", name="navy")
+    expect(page.locator("#job-name")).to_have_text("navy")
+
+    drag(page, (140, 130), (100, 80))
+    drag(page, (120, 100), (110, 104))  # moves it
+    drag(page, (130, 134), (150, 140))  # by its corner
+    page.get_by_label("Name").fill("left")
+    page.select_option("#tool", "zones")
+    drag(page, (160, 100), (240, 140))
+    page.get_by_label("Count").fill("2")
+    page.get_by_label("Formula").select_option("cmc")
+    page.get_by_label("Tolerance").fill("0.8")
+    page.get_by_label("Illuminants").fill("d65, A")
+    page.click("#save")
+    expect(page.locator("#notice")).to_have_text("Saved navy")
+    saved = tomllib.loads((bench.station.folder.jobs / "navy.toml").read_text())
+    assert saved["regions"] == [{"name": "left", "x": 90, "y": 84, "width": 60, "height": 56}]
+    assert saved["zones"] == {"x": 160, "y": 100, "width": 80, "height": 40, "count": 2}
+    assert saved["illuminants"] == ["D65", "A"]
+
+    page.click("#select")
+    expect(page.locator("#notice")).to_contain_text("runs from the next part")
+    confirm(page, "#teach", "Taught Smurf", name="Smurf", source="view")
+    part = bench.measure("Smurf")
+    assert (part.job, part.verdict, part.formula, part.tolerance) == (
+        "navy",
+        "pass",
+        "cmc(2:1)",
+        0.8,
+    )
+    assert [region.name for region in part.regions] == ["left", "zone1", "zone2"]
+
+
+def test_a_job_that_cannot_be_saved_is_explained_and_nothing_is_lost(bench, page):
+    path = bench.station.folder.jobs / "default.toml"
+    page.goto(f"{bench.url}#jobs")
+    page.get_by_label("Tolerance").fill("-1")
+    confirm(page, "#save", "job.tolerance")
+    path.write_text("tolerance = 3")
+    page.get_by_label("Tolerance").fill("2")
+    confirm(page, "#save", "has changed since it was opened")
+    assert path.read_text() == "tolerance = 3"
+    expect(page.get_by_label("Tolerance")).to_have_value("2")
+
+    page.click("#discard")
+    expect(page.get_by_label("Tolerance")).to_have_value("3")
+    page.get_by_label("Formula").select_option("box")
+    page.get_by_label("dL to").fill("0.5")
+    confirm(page, "#save", "Saved default")
+    assert tomllib.loads(path.read_text())["box"]["dL"] == [-1, 0.5]
+    assert bench.measure("Smurf").formula == "box"
+
+
+def test_history_is_browsed_by_lot_and_verdict_and_exported(bench, page):
+    bench.teach(Part(TEAL))
+    page.goto(bench.url)
+    confirm(page, "#start-lot", "has started", lot="-o 47")
+    bench.measure("good", Part(TEAL))
+    bad = bench.measure("bad", Part(0.9 * TEAL))
+    bench.perform(StartLot("next"))
+    bench.measure("later", Part(0.9 * TEAL))
+
+    page.click("text=History")
+    names = page.locator("#parts td:nth-child(3)")
+    expect(names).to_have_text(["later", "bad", "good", *["lesson"] * 3])
+    page.fill("#search input", "-o 47")
+    page.select_option("#search select", "fail")
+    expect(names).to_have_text(["bad"])
+    names.click()
+    expect(page.locator("dialog")).to_contain_text(bad.calibration)
+    page.click("dialog button")
+
+    with page.expect_download(timeout=200_000) as download:
+        confirm(page, "#export", format="csv", since="2020-01-01T06:00")
+    rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+    assert [row["part"] for row in rows] == ["good", "bad"]
+    assert float(rows[1]["dE"]) == pytest.approx(bad.regions[0].difference)
+
+
+def test_the_station_page_shows_the_model_and_standardizes(bench, page):
+    before = bench.status.calibration
+    page.goto(f"{bench.url}#setup")
+    for text in (bench.status.model, "least-squares", "D90:G"):
+        expect(page.locator("#model")).to_contain_text(text)
+    confirm(page, "#standardize", "Standardized")
+    assert bench.status.calibration != before
+    expect(page.locator("#calibration")).to_contain_text(bench.status.calibration)
+    confirm(page, "#teach-belt", "Taught the empty belt")
