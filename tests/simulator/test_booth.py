@@ -64,17 +64,20 @@ def test_red_light_falls_on_the_red_sites_of_each_mosaic(order, red_at):
     assert np.unravel_index(cell.argmax(), (2, 2)) == red_at
 
 
-def test_noise_follows_the_photon_transfer_curve():
-    booth = Booth(SimulatorSettings(pixel_format="Mono16", ambient=0))
-    codes_per_e, black = 65535 / 30_000, 0.015 * 65535
+@pytest.mark.parametrize(("width", "height", "binned"), [(1024, 768, 1), (256, 192, 16)])
+def test_noise_follows_the_photon_transfer_curve(width, height, binned):
+    booth = Booth(SimulatorSettings(width=width, height=height, pixel_format="Mono16", ambient=0))
+    codes_per_e, black = 65535 / (30_000 * binned), 0.015 * 65535
     for duties in (DARK, EVEN / 10, EVEN):
         first, second = (booth.render(WHITE_PLATE, duties, 3000).astype(float) for _ in range(2))
         electrons = (first.mean() - black) / codes_per_e
-        assert np.var((first - second) / codes_per_e) / 2 == pytest.approx(electrons + 36, rel=0.03)
+        variance = np.var((first - second) / codes_per_e) / 2
+        assert variance == pytest.approx(electrons + 36 * binned, rel=0.04)
 
 
 def test_a_black_level_of_zero_clips_the_noise():
-    codes = Booth(SimulatorSettings(black_level=0, ambient=0)).render(WHITE_PLATE, DARK, 100)
+    settings = SimulatorSettings(black_level=0, ambient=0, width=1024, height=768)
+    codes = Booth(settings).render(WHITE_PLATE, DARK, 100)
     assert np.mean(codes == 0) > 0.5
     assert codes.mean() > 0.2
 

@@ -24,6 +24,7 @@ _CORNER_FALLOFF = 0.25  # of the lens and the dome together
 _LED_TILT = 0.06  # how much brighter an LED lights the edge of the view that it is nearest to
 _ROOM_TILT = 0.4  # the room's light comes in from one side
 _GAIN_SPREAD = 0.007  # from pixel to pixel
+_SENSOR_PIXELS = 1024 * 768  # a smaller frame is binned from at least so many
 _TILE_SHARE = 0.1  # of the view's width
 _DIRT = 1.25 - 0.5 * np.linspace(0, 1, BANDS)  # dust is brownish: it takes more of the blue
 
@@ -65,6 +66,7 @@ class Booth:
 
         sites = [[colours.index(colour) for colour in row] for row in self.pixel_format.mosaic]
         self._colour_at = np.tile(np.array(sites, np.int32), (height // 2, width // 2))
+        self._binned = math.ceil(math.sqrt(_SENSOR_PIXELS / (width * height))) ** 2
         self._random = np.random.default_rng(settings.seed)
         self._x = np.linspace(-1, 1, width, dtype=np.float32)[None]
         self._y = np.linspace(-1, 1, height, dtype=np.float32)[:, None]
@@ -122,7 +124,7 @@ class Booth:
         settings, top = self.settings, self.pixel_format.full_scale
         # Shot noise is taken as Gaussian, which it is wherever it outweighs the read noise.
         variance = np.maximum(signal, 0) * settings.full_well_e + settings.read_noise_e**2
-        noisy = signal + np.sqrt(variance) / settings.full_well_e * self._noise()
+        noisy = signal + np.sqrt(variance / self._binned) / settings.full_well_e * self._noise()
         codes: Singles = np.clip(np.rint((noisy + settings.black_level) * top), 0, top)
         return codes.astype(np.uint16)
 
