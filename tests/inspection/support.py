@@ -50,7 +50,7 @@ def judge_of(*parts, on=BLACK, **job):
 
 def judged(judge, part):
     found = judge.model.predict(part.responses)
-    return judge.judge(found.reflectance, found.uncertainty, part)
+    return judge.judge(found.reflectance, found.uncertainty, part, found.flags)
 
 
 def lighter(difference, than=GOOD):

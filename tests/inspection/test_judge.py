@@ -7,8 +7,9 @@ from spectragate.colorimetry.lab import to_lab
 from spectragate.errors import InputError
 from spectragate.inspection.job import Job, LabStandard
 from spectragate.inspection.judge import Judge
-from spectragate.spectra.tables import Conditions
-from tests.imaging.support import responses_of
+from spectragate.models.correction.fitting import fit_correction
+from spectragate.spectra.tables import Conditions, Spectra
+from tests.imaging.support import responses_of, smooth_spectra
 from tests.inspection.support import (
     BLACK,
     GOOD,
@@ -20,6 +21,7 @@ from tests.inspection.support import (
     lighter,
     model,
     seen,
+    taught,
 )
 
 FROM_LAB = LabStandard("lab", tuple(GOOD), Conditions(specular="excluded"))
@@ -133,3 +135,15 @@ def test_journalled_responses_are_judged_in_any_order_of_channels_with_unread_re
     judge, channels = judge_of(), model().channels
     assert judge.rejudge(channels[::-1], responses[:, ::-1]).verdicts == ("fail", "invalid")
     assert judge.rejudge(channels, responses[[1, 1]]).verdicts == ("invalid", "invalid")
+
+
+def test_a_colour_beyond_the_correction_passes_a_taught_standard_but_not_a_labs():
+    pale = Spectra(tuple(map(str, range(30))), 0.6 + 0.2 * smooth_spectra(30, seed=1))
+    corrected, dark = model().with_correction("pale", fit_correction(pale, pale)), seen(0.3 * GOOD)
+    job = Job("pale", REGIONS, tolerance=5, check_belt=False, pass_unsure=True)
+    lab = replace(job, standards=(LabStandard("lab", tuple(0.3 * GOOD)),))
+    assert corrected.predict(dark.responses, "pale").flags[0] == ("outside_correction",)
+    found = Judge(corrected, lab, REGIONS).rejudge(corrected.channels, dark.responses)
+    assert (found.verdict, found.passes) == ("unsure", False)
+    judge = Judge(corrected, job, REGIONS, taught(dark))
+    assert judge.rejudge(corrected.channels, dark.responses).passes

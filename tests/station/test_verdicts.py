@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from spectragate.errors import SpectragateError
-from spectragate.inspection.job import Job
+from spectragate.inspection.job import Job, LabStandard
 from spectragate.inspection.layout import Grid
 from spectragate.models.file import encode_model
 from spectragate.simulator.scenes import BELT, EMPTY_BELT, Part, Stain
@@ -77,6 +77,16 @@ def test_no_part_passes_and_the_alarm_output_is_on_until_the_belt_is_taught(benc
     bench.wait(lambda: not alarm_output(bench))
 
 
+def test_a_colour_that_the_model_does_not_know_never_passes_a_labs_standard(bench):
+    odd = np.where(abs(np.arange(31) - 9) < 2, 0.95, 0.0)  # a band far narrower than any dye's
+    bench.perform(
+        NewJob("odd", Job(tolerance=100, standards=(LabStandard("odd", tuple(odd.tolist())),)))
+    )
+    bench.perform(SelectJob("odd"))
+    assert outcome(bench, Part(TEAL)) == ("pass",)
+    assert outcome(bench, Part(odd)) == ("unsure", "unfamiliar")
+
+
 def test_drift_raises_a_warning_while_parts_still_pass(bench):
     bench.teach(Part(TEAL))
     for step in range(16):
@@ -119,6 +129,10 @@ def test_other_lights_demand_a_new_standard_which_can_be_taught_beforehand(bench
     assert bench.measure("Smurf").verdict == "pass"
     bench.perform(ActivateModel(encode_model(other)))
     assert bench.measure("Smurf").verdict == "pass"
+    # The product changes, and then the model is rolled back: the old standard must not return.
+    bench.perform(Teach("Carrot", in_view=True))
+    bench.perform(ActivateModel(encode_model(model)))
+    assert bench.measure("Smurf").verdict == "measured"
 
 
 def test_the_journals_raw_responses_give_the_same_verdicts_without_a_camera(bench):

@@ -1,7 +1,6 @@
 """From a part's spectra to its verdicts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,10 +9,11 @@ from spectragate.colorimetry.lab import relative_to_lab, relative_weights
 from spectragate.imaging.regions import Region
 from spectragate.inspection.bounds import Bounds
 from spectragate.inspection.job import Job
+from spectragate.inspection.judgement import Comparison, Judgement
 from spectragate.inspection.observation import Observation
 from spectragate.inspection.presence import Belt, BeltTest, Mask, texture_faults
 from spectragate.inspection.standards import Standard, Taught, standard_for
-from spectragate.inspection.verdicts import Verdict, worst
+from spectragate.inspection.verdicts import Verdict
 from spectragate.models.model import Model
 from spectragate.spectra.grid import BANDS, Floats
 from spectragate.spectra.tables import positions
@@ -26,30 +26,10 @@ _FINDINGS: tuple[tuple[Verdict, tuple[str, ...]], ...] = (
     ("fail", ("out_of_tolerance",)),
     ("fail", ("pattern_missing",)),
     ("unsure", ("belt_unknown",)),
+    ("unsure", ()),  # the model has said why
     ("unsure", ("near_limit",)),
     ("pass", ()),
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """Arrays are (illuminants, regions, ...). An invalid region's values mean nothing."""
-
-    difference: Floats
-    uncertainty: Floats
-    components: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Judgement:
-    verdicts: tuple[Verdict, ...]  # of each region
-    flags: tuple[tuple[str, ...], ...]
-    comparison: Comparison | None  # None where no standard is set
-    passes: bool  # whether the gate is to open
-
-    @property
-    def verdict(self) -> Verdict:
-        return worst(self.verdicts)
 
 
 class Judge:
@@ -67,6 +47,7 @@ class Judge:
         belt: Belt | None = None,
     ) -> None:
         self.model, self.job, self.regions = model, job, tuple(regions)
+        self.taught, self.belt = taught, belt
         self.standard = standard = standard_for(model, job, regions, taught)
         self._formula = job.difference
         self._weights = np.array([relative_weights(i, job.observer) for i in job.illuminants])
@@ -79,9 +60,13 @@ class Judge:
             self.standard_lab = relative_to_lab(standard.reflectance @ self._weights)
 
     def judge(
-        self, reflectance: Floats, uncertainty: Floats, seen: Observation | None = None
+        self,
+        reflectance: Floats,
+        uncertainty: Floats,
+        seen: Observation | None = None,
+        doubts: Sequence[tuple[str, ...]] = (),
     ) -> Judgement:
-        """Judge a `Meter`'s spectra, with NaN for each region that it could not read."""
+        """Judge a `Meter`'s spectra and flags, with NaN for each region that it could not read."""
         unread = np.isnan(uncertainty)
         if self.standard is None:
             return self._unjudged(unread, seen)
@@ -92,7 +77,10 @@ class Judge:
             self._bounds.of(reflectance, uncertainty, seen),
             components(self.standard_lab, lab),
         )
-        findings = self._findings(self.standard, unread, lab[0], comparison, seen)
+        doubted = np.zeros_like(unread)
+        if doubts and self.standard.teaching is None:  # a taught one shares the model's error
+            doubted[:] = list(map(bool, doubts))
+        findings = self._findings(self.standard, unread, doubted, lab[0], comparison, seen)
         verdicts, flags = zip(*(_FINDINGS[row] for row in findings), strict=True)
         excused = ("near_limit",) if self.job.pass_unsure else None
         passes = all(v == "pass" or f == excused for v, f in zip(verdicts, flags, strict=True))
@@ -105,7 +93,8 @@ class Judge:
         reflectance, uncertainty = np.full((read.size, BANDS), np.nan), np.full(read.size, np.nan)
         found = self.model.predict(responses[read], self.job.material)
         reflectance[read], uncertainty[read] = found.reflectance, found.uncertainty
-        return self.judge(reflectance, uncertainty)
+        flags = iter(found.flags)
+        return self.judge(reflectance, uncertainty, None, [next(flags) if r else () for r in read])
 
     def regions_like_belt(self) -> list[str]:
         """Those in which even the standard itself would be taken for the belt."""
@@ -118,6 +107,7 @@ class Judge:
         self,
         standard: Standard,
         unread: Mask,
+        doubted: Mask,
         lab: Floats,
         comparison: Comparison,
         seen: Observation | None,
@@ -131,7 +121,8 @@ class Judge:
         excess = comparison.difference - self.job.tolerance
         outside = (excess > comparison.uncertainty).any(axis=0)
         inside = (excess <= -comparison.uncertainty).all(axis=0)
-        held = [unread, uneven, belt, outside, plain, nowhere | self.lacks_belt, ~inside, inside]
+        unknown = nowhere | self.lacks_belt
+        held = [unread, uneven, belt, outside, plain, unknown, doubted, ~inside, inside]
         return list(np.argmax(held, axis=0).tolist())
 
     def _unjudged(self, unread: Mask, seen: Observation | None) -> Judgement:

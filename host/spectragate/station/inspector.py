@@ -102,7 +102,7 @@ class Inspector:
         found = self.drift.check(reading.readout, shot.lit)
         reading = found.applied_to(reading)
         seen = Observation.of(self.meter, reading.readout, found.lightness_doubt(reading))
-        judgement = self.judge.judge(reading.reflectance, reading.uncertainty, seen)
+        judgement = self.judge.judge(reading.reflectance, reading.uncertainty, seen, reading.flags)
         raw = Raw(self.meter.photometer.channels, reading.readout.responses)
         results = region_results(self.judge, reading, judgement)
         return Inspected(record(results), raw, seen, judgement)

@@ -35,10 +35,16 @@ def load_taught(folder: Folder, job: str, setup: Setup) -> Taught | None:
     return decode_document("standard", VERSION, Taught, path.read_bytes(), path)
 
 
-def save_taught(folder: Folder, job: str, taught: Taught) -> None:
-    """One file for each set of lights, so that teaching for a staged model leaves the rest be."""
+def save_taught(folder: Folder, job: str, taught: Taught, *, alone: bool) -> None:
+    """One file for each set of lights, so that teaching for a staged model leaves the rest be.
+
+    One that stands `alone` may be of another colour, which a change of lights must not undo.
+    """
     folder.standards.mkdir(exist_ok=True)
-    write_file(_path(folder, job, taught.setup), encode_document("standard", VERSION, taught))
+    path = _path(folder, job, taught.setup)
+    write_file(path, encode_document("standard", VERSION, taught))
+    for other in set(_paths(folder, job)) - {path} if alone else ():
+        other.unlink()
 
 
 def forget_taught(folder: Folder, job: str) -> None:

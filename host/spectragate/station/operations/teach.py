@@ -77,7 +77,7 @@ class Teach(Operation[Learnt], frozen=True):
                 f"what the region {some(like_belt)} saw cannot be told from the empty belt; see "
                 "that the part covers it, or use a belt of another colour"
             )
-        save_taught(station.folder, job_name, taught)
+        save_taught(station.folder, job_name, taught, alone=model.id == station.selection.model)
         station.reconsider()
         station.reporter.event("info", "taught", f"taught {name!r} for the job {job_name!r}")
         return _learnt(job_name, judge, taught.per_region)
