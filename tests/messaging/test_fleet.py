@@ -1,10 +1,13 @@
 """Listing stations, and their failing over within the cluster of deploy/nats."""
 
+from contextlib import suppress
+
 import pytest
 
 from spectragate.messaging import fleet
 from spectragate.messaging.client import Client
 from spectragate.messaging.output import MqttOutput
+from spectragate.messaging.session import BrokerError
 from spectragate.station.broker import MqttSettings
 from tests.rig.nats import Cluster, Historian
 from tests.rig.support import wait_for
@@ -99,7 +102,9 @@ def test_a_broker_lost_while_listening_is_an_error_and_not_a_silent_fleet(cli, b
     assert broker.url in outcome.err
 
 
-def test_the_cluster_loses_nothing_with_a_node(cli, tmp_path, station, enter, monkeypatch):
+def test_the_cluster_keeps_logins_apart_and_survives_a_node(
+    cli, tmp_path, station, enter, monkeypatch
+):
     cluster = enter(Cluster(tmp_path / "cluster"))
     historian = enter(Historian(cluster))
     first = cluster.ports.index(historian.port)
@@ -117,6 +122,12 @@ def test_the_cluster_loses_nothing_with_a_node(cli, tmp_path, station, enter, mo
     assert "--prefix" in cli("fleet", *options).err
     with Client(MqttSettings(**cluster.settings("viewer") | {"username": "x"})) as stranger:
         wait_for(lambda: "refuses the login" in str(stranger.trouble))
+
+    with Client(MqttSettings(**viewer)) as client, suppress(BrokerError):
+        client.publish("spectragate/line1/command/pause", b'{"id": 1}', timeout_s=2)
+    with Client(MqttSettings(**cluster.settings("engineer"))) as client:
+        client.publish("spectragate/line1/command/resume", b'{"id": 2}', timeout_s=60)
+    assert [name for name, *_ in wait_for(lambda: station.submitted)] == ["resume"]
 
     cluster.kill(first)
     station.measure(5)

@@ -89,7 +89,7 @@ class Cluster:
         keys = re.findall(r"^(\w+):", (DEPLOY / "node.conf").read_text(), re.MULTILINE)
         (home / "node.conf").write_text("".join(f"{k}: {json.dumps(here[k])}\n" for k in keys))
         (home / "users.conf").write_text(self._users)
-        passwords = dict.fromkeys(["LINE1_PASSWORD", "VIEWER_PASSWORD"], json.dumps(PASSWORD))
+        passwords = dict.fromkeys(re.findall(r"\w+_PASSWORD", self._users), json.dumps(PASSWORD))
         with (home / "log").open("w") as log:
             command = [program("nats-server"), "-c", home / "nats-server.conf"]
             return subprocess.Popen(command, stderr=log, env=os.environ | passwords)

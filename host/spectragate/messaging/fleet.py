@@ -14,9 +14,15 @@ from spectragate.messaging.session import BrokerError, Message
 from spectragate.station.records import Alarm, Health, State, Status
 
 _DEEPEST_PREFIX = 8
-# A station is silent once it has let this many times the listening time pass.
+# While a station is silent, listen this many times as long: one late heartbeat is no death.
 _PATIENCE = 2
+_DECODERS: dict[str, msgspec.json.Decoder[Status] | msgspec.json.Decoder[Health]] = {
+    "status": msgspec.json.Decoder(Status),
+    "health": msgspec.json.Decoder(Health),
+}
 _GONE = ("stopped", "offline")
+
+FleetState = State | Literal["silent", "unknown"]
 
 
 class Member(msgspec.Struct, frozen=True, kw_only=True):
@@ -25,7 +31,7 @@ class Member(msgspec.Struct, frozen=True, kw_only=True):
     prefix: str
     station: str
     alive: bool
-    state: State | Literal["silent", "unknown"]
+    state: FleetState
     simulated: bool | None = None
     job: str | None = None
     model: str | None = None
@@ -43,18 +49,21 @@ class _Heard:
     def gone(self) -> bool:
         return self.status is not None and self.status.state in _GONE
 
+    @property
+    def state(self) -> FleetState:
+        if self.health is None:
+            return self.status.state if self.status and self.gone else "silent"
+        # A will that comes late overwrites the status of a station that is back already.
+        return self.status.state if self.status and not self.gone else "unknown"
+
     def member(self, prefix: str, station: str) -> Member:
-        status, health = self.status, self.health
-        if health is not None:
-            # A will that comes late overwrites the status of a station that is back already.
-            state = status.state if status and not self.gone else "unknown"
-        else:
-            state = status.state if status and self.gone else "silent"
-        known = {
-            key: getattr(status, key) for key in ("simulated", "job", "model", "alarms") if status
+        taken = {
+            ("simulated", "job", "model", "alarms"): self.status,
+            ("backlog", "calibration_age_s"): self.health,
         }
-        known |= {key: getattr(health, key) for key in ("backlog", "calibration_age_s") if health}
-        return Member(prefix=prefix, station=station, alive=bool(health), state=state, **known)
+        known = {key: getattr(of, key) for keys, of in taken.items() if of for key in keys}
+        alive = self.health is not None
+        return Member(prefix=prefix, station=station, alive=alive, state=self.state, **known)
 
 
 class _Roll:
@@ -65,8 +74,7 @@ class _Roll:
     def receive(self, message: Message) -> None:
         prefix, station, leaf = message.topic.rsplit("/", 2)
         try:
-            kind = Status if leaf == "status" else Health
-            record: Status | Health = msgspec.json.decode(message.payload, type=kind)
+            record = _DECODERS[leaf].decode(message.payload)
         except (msgspec.DecodeError, UnicodeError):
             return  # Other equipment has a `status` topic too.
         if record.station != station or (message.retained and isinstance(record, Health)):
@@ -92,7 +100,7 @@ def survey(
     roll, levels = _Roll(), prefix.split("/") if prefix else ["+"]
     try:
         for depth in range(_DEEPEST_PREFIX - len(levels) + 1):
-            for leaf in ("status", "health"):
+            for leaf in _DECODERS:
                 client.subscribe("/".join([*levels, *"+" * depth, "+", leaf]), roll.receive)
     except BrokerError as error:
         if prefix or client.trouble:

@@ -41,8 +41,12 @@ class Receipts:
 
     def settle(self) -> None:
         """Call `done` for each message whose fate is now known."""
-        overdue = time.monotonic() - ECHO_S
+        overdue, moving = time.monotonic() - ECHO_S, False
         for message, receipt in list(self._awaited.items()):
+            # On a slow link each message waits behind the others, so its time runs from their echo.
+            if moving and receipt.acknowledged_at is not None:
+                receipt.acknowledged_at = time.monotonic()
+            moving |= receipt.heard
             acknowledged_at = receipt.acknowledged_at
             if acknowledged_at is not None and (receipt.heard or acknowledged_at < overdue):
                 del self._awaited[message]

@@ -113,7 +113,7 @@ def _schema(kind: Any, *, sent: bool) -> Json:
     (root,), definitions = msgspec.json.schema_components([kind], ref_template="{name}")
 
     def expand(schema: Json) -> Json:
-        schema = definitions.get(schema.get("$ref", ""), {}) | schema
+        schema = {**definitions.get(schema.get("$ref", ""), {}), **schema}
         schema.pop("$ref", None)
         if "description" in schema:
             schema["description"] = " ".join(schema["description"].split())

@@ -1,6 +1,7 @@
 """The edge-node rules of Sparkplug 3.0, on a real Mosquitto, read by Eclipse Tahu's decoder."""
 
 import re
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from spectragate.errors import InputError
 from spectragate.messaging import feed, receipts
+from spectragate.messaging.session import Message
 from spectragate.messaging.sparkplug import output
 from spectragate.messaging.sparkplug.output import SparkplugOutput
 from spectragate.messaging.sparkplug.payload import asks_for_rebirth
@@ -223,6 +225,22 @@ def test_data_that_the_broker_drops_stays_owed(station, node, start_broker, monk
         assert station.journal.backlog() == 3
         broker.set_acl("topic readwrite #\n")
         wait_for(lambda: station.journal.backlog() == 0 and not station.alarms)
+
+
+def test_a_message_is_not_given_up_while_those_ahead_of_it_come_back(monkeypatch):
+    clock, session, answers = Mock(return_value=0), Mock(), []
+    session.publish = lambda _, done: done(None)
+    monkeypatch.setattr(receipts, "time", Mock(monotonic=clock))
+    link = receipts.Receipts(session, ["data"], echo=True)
+    echo = session.subscribe.call_args.args[1]
+    messages = [Message("data", bytes([number])) for number in range(4)]
+    for message in messages:
+        link.publish(message, answers.append)
+    for second, message in zip([4, 8, 12, 18], [*messages[:3], messages[0]], strict=True):
+        clock.return_value = second
+        echo(message)
+        link.settle()
+    assert [answer is None for answer in answers] == [True, True, True, False]
 
 
 def test_any_region_name_becomes_one_folder_of_its_own(station, node, host):

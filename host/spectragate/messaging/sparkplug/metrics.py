@@ -51,7 +51,7 @@ def _flatten(
 @cache
 def _datatypes(kind: type[msgspec.Struct]) -> dict[str, Datatype]:
     """A table of counts gets a metric for each key; any other collection is JSON in a string."""
-    datatypes = {}
+    datatypes: dict[str, Datatype] = {}
     for field in msgspec.structs.fields(kind):
         match inspect.type_info(field.type):
             case inspect.DictType(inspect.LiteralType(keys), inspect.IntType()):

@@ -131,7 +131,7 @@ class SparkplugOutput:
             self._deny(f"a subscription to {topic} is refused ({refusal})")
 
     def _deny(self, what: str) -> None:
-        self._alarm("sparkplug_denied", f"{what}; check the broker's access list")
+        self._alarm("sparkplug_denied", f"{what}; check the broker's access list and size limit")
 
     def _on_trouble(self, error: BrokerError) -> None:
         self._alarm("sparkplug_offline", str(error))
