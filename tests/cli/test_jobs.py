@@ -76,6 +76,7 @@ def test_a_new_job_inherits_no_standard_from_a_removed_one(cli, tmp_path):
         (["default"], "already"),
         (["a", "--grid", "0,0,100,100"], "X,Y,WIDTH,HEIGHT,ROWS,COLUMNS"),
         (["a", "--region", "x,0,0,20,20", "--region", "x,40,0,20,20"], "more than one region"),
+        (["a", "--zones", "0,10,320,20,8"], "'zone1' lies on `white.tile`"),
         (["a", "--tolerance", "0"], "`tolerance`"),
         (["a", "--formula", "de2001"], "`formula`"),
     ],

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from spectragate.errors import InputError
-from spectragate.imaging.regions import boxes_of
+from spectragate.errors import InputError, some
+from spectragate.imaging.regions import Region, boxes_of
 from spectragate.inspection.job import Job
 from spectragate.inspection.judge import Judge
 from spectragate.station.jobs import job_files, load_job, save_job
@@ -58,11 +58,23 @@ def check_job(station: Station, job: Job) -> None:
     regions = job.regions_in(width, height)
     if width:
         boxes_of(regions, (height, width))
+    tile = station.config.white.tile_region
+    if on_tile := [region.name for region in regions if tile and _overlap(region, tile)]:
+        raise InputError(
+            f"the region {some(on_tile)} lies on `white.tile`, which looks the same whatever part "
+            "comes; move it"
+        )
     with suppress(NotReadyError):
         model = station.model()
         if job.material is not None:
             model.correction(job.material)
         Judge(model, job, regions)
+
+
+def _overlap(one: Region, other: Region) -> bool:
+    return (
+        -other.width < other.x - one.x < one.width and -other.height < other.y - one.y < one.height
+    )
 
 
 class StartLot(Operation[Selection], frozen=True):
