@@ -69,7 +69,7 @@ class Firmware:
 
     def _do_hello(self) -> list[int]:
         limits = [self._line.boot, _BUDGET, board.LONGEST_ON_US, MOST_STEPS]
-        return [DONE, messages.VERSION] + list(VERSION) + limits
+        return [DONE, messages.VERSION] + list(VERSION) + limits + [self._line.count_parts()]
 
     def _do_configure(
         self, pwm_hz: int, budget: int, source: int, interval: int, mode: int, *tracking: int

@@ -19,6 +19,7 @@ class Line:
         self._hardware = hardware
         self._link = link
         self._cycles = 0
+        self._parts = 0  # since the boot, measured or missed
         self._missed = 0
         self._fates: list[list[int]] = []
         self.boot = int.from_bytes(urandom(4), "little") >> 2
@@ -50,6 +51,7 @@ class Line:
         self._cycles += 1
         self.sequencer.cycle = Cycle(self._cycles, source, self.sequence, trigger)
         if self.triggers.armed:  # otherwise the host is reading a plate or a chart
+            self._parts += 1
             self.tracker.track(self._cycles, 1, trigger, trigger)
         self._link.channel.send("started", [self._cycles])
         return self._cycles
@@ -66,14 +68,15 @@ class Line:
         self._report()
         self.attended = False
 
+    def count_parts(self) -> int:
+        """All parts so far, for a new host to hold against its records. Misses count from here."""
+        self._missed = 0
+        return self._parts
+
     def keep_undelivered(self) -> None:
-        """Keep for the next host what this one may never have heard."""
+        """Keep for the next host the fates that this one may never have heard."""
         for kind, values in self._link.channel.unacknowledged:
-            if kind == "cycle":
-                self._missed += 1
-            elif kind == "missed":
-                self._missed += values[0]
-            elif kind == "gated":
+            if kind == "gated":
                 self._fates.append(values)
         self._fates = sorted(self._fates)[-2 * MOST_IN_FLIGHT :]
 
@@ -83,6 +86,7 @@ class Line:
             if self.triggers.armed and self.start(self.triggers.source, first):
                 count -= 1
             if count:
+                self._parts += count
                 self._missed += count
                 self.tracker.track(0, count, first, last)
 

@@ -11,6 +11,14 @@ class InputError(SpectragateError, ValueError):
     """A file, table, setting or argument cannot be used."""
 
 
+class DamagedError(InputError):
+    """A file does not hold what was written to it."""
+
+    def __init__(self, source: object, message: str) -> None:
+        super().__init__(f"{source} {message}")
+        self.source = source
+
+
 class DeviceError(SpectragateError):
     """The camera or the controller is missing, lost, or refuses what it is asked."""
 

@@ -9,7 +9,7 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
-from spectragate.errors import InputError
+from spectragate.errors import DamagedError, InputError
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -68,4 +68,4 @@ def decode_document(kind: str, version: int, body: type[T], content: bytes, sour
             )
         return msgspec.json.decode(content, type=body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{source} is not a {kind} file, or is damaged: {error}") from error
+        raise DamagedError(source, f"is not a {kind} file, or is damaged: {error}") from error

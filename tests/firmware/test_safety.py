@@ -63,7 +63,7 @@ def test_a_new_host_takes_over_from_one_that_died_in_mid_line_and_hears_what_was
     controller = rig.connect()
     assert rig.board.light_now() == DARK
     assert not rig.board.outputs_now()["ready"]
-    assert rig.heard(Missed, 1) == [Missed(1)]
+    assert controller.info.parts == 1
     with pytest.raises(DeviceError, match="no sequence"):
         controller.fire()
 
@@ -83,9 +83,8 @@ def test_when_the_host_goes_silent_the_lights_stop_and_every_part_is_rejected(ri
     controller.close()
     assert len(rig.exposures) == 1
     assert not any(change.output == "gate" for change in rig.changes)
-    rig.connect()
+    assert rig.connect().info.parts == 2
     assert rig.heard(Gated, 1) == [Gated(cycle.boot, 1, passed=False)]
-    assert rig.heard(Missed, 1) == [Missed(1)]
 
 
 def test_an_exception_in_mid_exposure_ends_the_light_and_restarts_the_firmware(rig):

@@ -60,7 +60,7 @@ class StandIn:
         self.submitted.append((name, arguments, future))
         return future
 
-    def _alarm(self, code, message):
+    def _alarm(self, code, message, level="error"):
         if message is None:
             del self.alarms[code]
         else:

@@ -44,7 +44,7 @@ def deliver(journal, seq, output="mqtt"):
 def upkeep(journal):
     """Do a round, and return the alarms it leaves."""
     alarms = {}
-    Upkeep(journal, alarms.__setitem__).round()
+    Upkeep(journal, lambda code, message, level="error": alarms.update({code: message})).round()
     return {code: message for code, message in alarms.items() if message}
 
 

@@ -17,7 +17,7 @@ from spectragate.messaging.session import BrokerError, LoginError, Message, Sess
 from spectragate.messaging.updates import LEAF, UpdateInbox
 from spectragate.station.broker import MqttSettings
 from spectragate.station.journal import STREAMS, JournalError
-from spectragate.station.records import Status, now
+from spectragate.station.records import Level, State, Status, now
 from spectragate.station.service import Service
 
 DRAIN_S = 3.0
@@ -49,13 +49,15 @@ class MqttOutput:
         self._refusals: dict[str, str | None] = {}
         self._status: Status | None = None
         self._heartbeat_at = 0.0
+        self._last_state: State = "stopped"
 
     def __enter__(self) -> Self:
         self._service.watch(self._connection.bell.ring)
         self._connection.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        self._last_state = "offline" if isinstance(error, Exception) else "stopped"
         self._connection.stop(timeout_s=DRAIN_S + FAREWELL_S + 1)
 
     def _new_delivery(self) -> Delivery:
@@ -77,8 +79,8 @@ class MqttOutput:
         finally:
             with suppress(JournalError):  # Cursors that are not saved only cause repeats.
                 self._delivery.save(now=True)
-        stopped = msgspec.structs.replace(self._service.status(), state="stopped", time=now())
-        self._publish(session, "status", msgspec.json.encode(stopped))
+        last = msgspec.structs.replace(self._service.status(), state=self._last_state, time=now())
+        self._publish(session, "status", msgspec.json.encode(last))
         deadline = time.monotonic() + FAREWELL_S
         while not session.idle and time.monotonic() < deadline:
             session.wait(_PACE_S)
@@ -146,8 +148,8 @@ class MqttOutput:
         refused = ", ".join(f"{topic} ({reason})" for topic, reason in refusals if reason)
         denial = refused and f"{session.address} refuses {refused}; check its access list"
         self._alarm("broker_denied", denial or None)
-        slow = session.stalled_s > SLOW_S
-        self._alarm("broker_slow", f"{session.address} is slow to acknowledge" if slow else None)
+        slow = f"{session.address} is slow to acknowledge" if session.stalled_s > SLOW_S else None
+        self._alarm("broker_slow", slow, "warning")
 
     def _on_answer(self, topic: str, refusal: str | None) -> None:
         self._refusals[topic] = refusal
@@ -157,7 +159,7 @@ class MqttOutput:
         for code in ("broker_login", "broker_unreachable", "broker_slow"):
             self._alarm(code, str(error) if error and code == cause else None)
 
-    def _alarm(self, code: str, message: str | None) -> None:
+    def _alarm(self, code: str, message: str | None, level: Level = "error") -> None:
         if self._alarms.get(code) != message:
             self._alarms[code] = message
-            self._service.alarm(code, message)
+            self._service.alarm(code, message, level)

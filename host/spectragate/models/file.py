@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from spectragate.errors import InputError
+from spectragate.errors import DamagedError, InputError
 from spectragate.files import StrPath, decode_document, encode_document, write_file
 from spectragate.models.arrays import expect_shape, restore_array, store_array
 from spectragate.models.model import Model
@@ -57,7 +57,7 @@ def decode_model(encoded: bytes, source: object) -> Model:
     except RecursionError as error:
         raise InputError(f"{source} is not a model file: it is nested too deeply") from error
     if checksum != envelope.sha256:
-        raise InputError(f"{source} is damaged: its checksum does not match; use another copy")
+        raise DamagedError(source, "is damaged: its checksum does not match; use another copy")
     try:
         content = msgspec.convert(envelope.content, _Content, dec_hook=restore_array)
         expect_shape(content.test_responses, _TEST_VECTORS, len(content.model.channels))

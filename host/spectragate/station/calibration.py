@@ -1,9 +1,11 @@
 """A calibration: what `standardize` found for one set of lights on one station."""
 
 import hashlib
+import io
+import time
 import zipfile
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 
@@ -11,11 +13,12 @@ import msgspec
 import numpy as np
 
 from spectragate.devices.head import Head
-from spectragate.errors import InputError
-from spectragate.files import decode_document, encode_document, replacing
+from spectragate.errors import DamagedError, InputError
+from spectragate.files import decode_document, encode_document, write_file
 from spectragate.imaging.flatfield import FlatField
 from spectragate.imaging.regions import Region
 from spectragate.spectra.lights import Lights
+from spectragate.station.clock import wall_offset_s
 from spectragate.station.config import Config
 from spectragate.station.failed_leds import LedSignals
 from spectragate.station.folder import Folder
@@ -50,10 +53,12 @@ class Record(msgspec.Struct, frozen=True):
 class Calibration:
     record: Record
     flat: FlatField
+    wall_offset_s: float = field(default_factory=wall_offset_s)  # as it was made or loaded
 
     @property
     def age_s(self) -> float:
-        return (datetime.now(UTC) - self.record.time).total_seconds()
+        """By the date on which it was made or loaded, and by running time since."""
+        return time.monotonic() + self.wall_offset_s - self.record.time.timestamp()
 
     def in_order(self, lights: Lights) -> Self:
         """For the same lights, fired in their order."""
@@ -62,7 +67,7 @@ class Calibration:
         exposures_us = dict(zip(self.record.lights.names, self.record.exposures_us, strict=True))
         ordered_us = tuple(exposures_us[name] for name in lights.names)
         record = msgspec.structs.replace(self.record, lights=lights, exposures_us=ordered_us)
-        return type(self)(record, self.flat.select(lights.names))
+        return replace(self, record=record, flat=self.flat.select(lights.names))
 
     def check(self, now: dict[str, str]) -> None:
         """Refuse a station that is no longer as it was standardized."""
@@ -98,10 +103,14 @@ def calibration_path(folder: Folder, lights: Lights) -> Path:
 
 
 def save_calibration(folder: Folder, calibration: Calibration) -> None:
+    write_file(calibration_path(folder, calibration.record.lights), encode_calibration(calibration))
+
+
+def encode_calibration(calibration: Calibration) -> bytes:
     document = encode_document("calibration", VERSION, calibration.record)
     arrays = calibration.flat.to_arrays() | {"record": np.frombuffer(document, np.uint8)}
-    with replacing(calibration_path(folder, calibration.record.lights)) as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    np.savez(file := io.BytesIO(), allow_pickle=False, **arrays)
+    return file.getvalue()
 
 
 def load_calibration(path: Path) -> Calibration:
@@ -110,6 +119,6 @@ def load_calibration(path: Path) -> Calibration:
             arrays = dict(archive)
         document = arrays.pop("record").tobytes()
     except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-        raise InputError(f"{path} is damaged: {error}; standardize") from error
+        raise DamagedError(path, f"is damaged: {error}; standardize") from error
     record = decode_document("calibration", VERSION, Record, document, path)
     return Calibration(record, FlatField.from_arrays(arrays))

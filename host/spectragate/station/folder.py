@@ -80,8 +80,16 @@ class Folder:
         return self.state / "verified"
 
     @property
+    def damaged(self) -> Path:
+        return self.state / "damaged"
+
+    @property
     def commissioning(self) -> Path:
         return self.root / "commissioning"
+
+    @property
+    def failed_parts(self) -> Path:
+        return self.root / "failed_parts"
 
     def model(self, model_id: str) -> Path:
         return self.models / f"{model_id}.model"

@@ -44,11 +44,12 @@ class GateLog:
         while self._earlier and self._session_s < overdue_s:
             if (cycle := self._earlier.pop(0)) in self._in_flight:
                 self._heard.setdefault(cycle, (None, self._session_s))
-        for cycle, (passed, heard_s) in list(self._heard.items()):
-            if cycle in self._in_flight or heard_s < overdue_s:
-                del self._heard[cycle]
-                self._settled.append(cycle)
-                self._record(cycle, passed, self._in_flight.pop(cycle, None))
+        try:
+            for cycle, (passed, heard_s) in list(self._heard.items()):
+                if cycle in self._in_flight or heard_s < overdue_s:
+                    self._record(cycle, passed, self._in_flight.get(cycle))
+        except JournalError as error:  # the fates wait for the next time
+            self._reporter.alarm("journal_failed", str(error))
 
     def _record(self, cycle: str, passed: bool | None, measurement: Measurement | None) -> None:
         fate = Fate(
@@ -61,8 +62,8 @@ class GateLog:
             verdict=measurement.verdict if measurement else None,
             passed=passed,
         )
-        try:
-            self._journal.append_to(GATE, fate)
-        except JournalError as error:
-            self._reporter.alarm("journal_failed", str(error))
+        self._journal.append_to(GATE, fate)
+        del self._heard[cycle]
+        self._in_flight.pop(cycle, None)
+        self._settled.append(cycle)
         self._reporter.gated(fate)

@@ -11,6 +11,7 @@ from spectragate.station.config import Config
 from spectragate.station.gate import GateLog
 from spectragate.station.inspector import Inspected, Inspector
 from spectragate.station.journal import Journal, JournalError
+from spectragate.station.keeper import Keeper
 from spectragate.station.odometer import Odometer
 from spectragate.station.part_ids import PartIds
 from spectragate.station.records import cycle_id
@@ -20,11 +21,17 @@ from spectragate.station.view import View
 
 class Intake:
     def __init__(
-        self, config: Config, hardware: Hardware, head: Head, journal: Journal, reporter: Reporter
+        self,
+        config: Config,
+        hardware: Hardware,
+        head: Head,
+        journal: Journal,
+        reporter: Reporter,
+        keeper: Keeper,
     ) -> None:
         self._hardware, self._head = hardware, head
         self._journal, self._reporter = journal, reporter
-        self.view = View()
+        self.view, self._keeper = View(), keeper
         self._gate = GateLog(journal, reporter)
         self._odometer = None
         if config.belt.moves and config.controller.trigger in ("timer", "distance"):
@@ -48,6 +55,7 @@ class Intake:
                         shots.append(item)
                         parts.append(self._inspect(item, inspector))
                         self.view.offer(item, inspector)
+                        self._keeper.offer(item, inspector, parts[-1].measurement)
             elif isinstance(item, Missed):
                 self._miss(item.count)
             elif isinstance(item, Gated):
@@ -81,6 +89,8 @@ class Intake:
         with suppress(DeviceError):  # a controller that is gone passes nothing
             for shot, part in zip(shots, parts, strict=True):
                 self._head.controller.give_verdict(shot.cycle, part.passes)
+        self._keeper.committed(measurements)
+        self.view.show_maps(measurements, parts, inspector.judge)
         self.view.show(measurements[-1], inspector.judge, self._reporter.missed)
         self._reporter.committed(measurements)
         self._reporter.alarm("journal_failed", None)

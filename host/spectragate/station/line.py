@@ -1,12 +1,16 @@
 """The measuring loop."""
 
+import math
 import time
 from contextlib import suppress
 
 from spectragate.devices.controller.driver import Controller
-from spectragate.devices.head import Device, Lost, News
-from spectragate.errors import DeviceError, SpectragateError
+from spectragate.devices.controller.events import Missed
+from spectragate.devices.head import Device, News
+from spectragate.errors import DeviceError
+from spectragate.station.chores import Chores
 from spectragate.station.inspector import Inspector
+from spectragate.station.journal import Upkeep
 from spectragate.station.records import Alarm, Health, State, now
 from spectragate.station.requests import Requests
 from spectragate.station.service import Service
@@ -14,8 +18,30 @@ from spectragate.station.station import NotReadyError, Station, blaming
 from spectragate.station.updates.desk import Desk
 
 _IDLE_S = 0.25
-_CHORES_S = 1.0
+_CALM_S = 5.0  # with no part missed, after which `too_fast` clears
 _RETRY_S = (0.25, 8.0)  # after the first failure, and doubling up to
+_LOST: dict[Device, str] = {"controller": "controller_lost", "camera": "camera_lost"}
+_TOO_FAST = Alarm(
+    "too_fast", "parts come faster than they can be measured; see `spectragate doctor`", "warning"
+)
+
+
+class _Retry:
+    """When to try again what has failed."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._at_s, self._pause_s = 0.0, _RETRY_S[0]
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._at_s
+
+    def put_off(self) -> None:
+        self._at_s = time.monotonic() + self._pause_s
+        self._pause_s = min(2 * self._pause_s, _RETRY_S[1])
 
 
 class Line:
@@ -30,25 +56,31 @@ class Line:
         self._inspector: Inspector | None = None  # set while the controller takes parts
         self._raised: set[str] = set()
         self._signalled: tuple[Controller, bool] | None = None
-        self._retry_at_s, self._retry_s = 0.0, _RETRY_S[0]
-        self._started_s = self._chores_at_s = time.monotonic()
+        self._chores = Chores(station)
+        self._retry = _Retry()
+        self._reopen = {device: _Retry() for device in _LOST}
+        self._overrun_s = -math.inf  # when a part was last missed although the line was ready
+        self._started_s = time.monotonic()
 
     def run(self) -> None:
+        state: State = "stopped"
         try:
-            while not self._station.stopping:
-                self._get_ready()
-                self._signal_alarms()
-                self._take(self._head.poll(_IDLE_S))
-                self._perform_requests()
-                self._updates.tend()
-                self._do_chores()
+            with Upkeep(self._station.journal, self._reporter.alarm):
+                while not self._station.stopping:
+                    self._turn()
             self._stand_down()
+            self._head.close()
+            self._take(self._head.poll(0))
+        except Exception as error:
+            state = "offline"
+            self._reporter.alarm("crashed", f"the station failed with {error!r}; see its log")
+            raise
         finally:
             self._head.close()
             self._updates.close()
             self._reporter.tell_misses()
             self.requests.refuse_all()
-            self._reporter.update(state="stopped")
+            self._reporter.update(state=state)
 
     def stop(self) -> None:
         """Finish the parts under way, and end `run`. Safe in a signal handler."""
@@ -67,11 +99,18 @@ class Line:
             alarm=self._reporter.alarm,
         )
 
+    def _turn(self) -> None:
+        self._get_ready()
+        self._signal_alarms()
+        self._take(self._head.poll(_IDLE_S))
+        self._perform_requests()
+        self._updates.tend()
+        self._chores.do(self._inspector and self._inspector.calibration)
+
     def _take(self, news: list[News]) -> None:
         self._station.intake.take(news, self._inspector)
-        for item in news:
-            if isinstance(item, Lost):
-                self._obstruct("fault", [NotReadyError(f"{item.device}_lost", str(item.error))])
+        if any(isinstance(item, Missed) for item in news):
+            self._overrun_s = time.monotonic()
 
     def _perform_requests(self) -> None:
         for request in self.requests.take():
@@ -81,14 +120,9 @@ class Line:
                 self._stand_down()
                 self._reporter.update(state="busy")
             answer = request.perform(self._station)
-            self._retry_at_s = 0
+            self._retry.reset()
             self._get_ready()  # so that whoever hears the answer finds the station changed
             answer()
-
-    def _do_chores(self) -> None:
-        if time.monotonic() >= self._chores_at_s:
-            self._chores_at_s = time.monotonic() + _CHORES_S
-            self._reporter.tell_misses()
 
     def _signal_alarms(self) -> None:
         """Keep the controller's `alarm` output on while the status holds any alarm."""
@@ -100,31 +134,49 @@ class Line:
 
     def _get_ready(self) -> None:
         """Take parts if nothing stands in the way; else say what does, and try again later."""
-        if time.monotonic() < self._retry_at_s:
-            return
-        if absent := [*self._connect("controller"), *self._connect("camera")]:
-            self._obstruct("fault", absent)
-            return
-        try:
-            inspector = self._station.inspector()
-            if self._station.selection.paused:
-                self._stand_down()
-            else:
-                self._take_up(inspector)
-        except NotReadyError as obstacle:
-            self._obstruct("waiting", [obstacle])
-        else:
-            self._retry_s = _RETRY_S[0]
-            self._show("paused" if self._inspector is None else "ready", [])
-
-    def _connect(self, device: Device) -> list[NotReadyError]:
-        if not self._head.connected(device):
+        if not all(map(self._head.connected, _LOST)):
+            self._stand_down()
+            self._open_devices()
+        elif self._retry.due:
             try:
-                self._head.connect(device)
-            except SpectragateError as error:
-                return [NotReadyError(f"{device}_lost", str(error))]
-            self._station.reconsider()
-        return []
+                self._go_on()
+            except NotReadyError as obstacle:
+                self._stand_down()
+                self._retry.put_off()
+                self._show("waiting", [Alarm(obstacle.code, str(obstacle))])
+
+    def _open_devices(self) -> None:
+        alarms = [Alarm(_LOST[device], str(why)) for device, why in self._head.troubles.items()]
+        self._show("fault" if alarms else "starting", alarms)
+        for device, retry in self._reopen.items():
+            if retry.due and not self._head.attached(device):
+                retry.put_off()
+                self._head.attach(device)
+
+    def _go_on(self) -> None:
+        self._check_journal()
+        inspector = self._station.inspector()
+        if self._station.selection.paused:
+            self._stand_down()
+        else:
+            self._take_up(inspector)
+        for retry in (self._retry, *self._reopen.values()):
+            retry.reset()
+        if self._inspector is None:
+            self._show("paused", [])
+        else:
+            overrun = time.monotonic() - self._overrun_s < _CALM_S
+            self._show("ready", [*inspector.alarms, *[_TOO_FAST] * overrun])
+
+    def _check_journal(self) -> None:
+        with blaming("journal_failed"):
+            self._reporter.catch_up()
+            if self._station.journal.full:
+                raise NotReadyError(
+                    "journal_full",
+                    "undelivered measurements have filled the journal, so no more parts are "
+                    "taken; restore the broker, or raise `max_undelivered` or `max_size_mb`",
+                )
 
     def _take_up(self, inspector: Inspector) -> None:
         """Go on with this inspector. Under the same calibration no part is missed."""
@@ -137,25 +189,17 @@ class Line:
                 with self._head.shoot() as shot:
                     inspector.inspect(shot, None)
                 self._head.controller.arm()
+            self._station.intake.take(self._head.poll(0), inspector)  # misses, but not for speed
+            self._overrun_s = -math.inf
         self._inspector = inspector
 
     def _stand_down(self) -> None:
-        if self._inspector is not None:
-            news = self._head.stand_down()
-            self._take([item for item in news if not isinstance(item, Lost)])
+        if (inspector := self._inspector) is not None:
             self._inspector = None
-            self._take([item for item in news if isinstance(item, Lost)])
+            self._station.intake.take(self._head.stand_down(), inspector)
 
-    def _obstruct(self, state: State, obstacles: list[NotReadyError]) -> None:
-        self._stand_down()
-        self._retry_at_s = time.monotonic() + self._retry_s
-        self._retry_s = min(2 * self._retry_s, _RETRY_S[1])
-        self._show(state, obstacles)
-
-    def _show(self, state: State, obstacles: list[NotReadyError]) -> None:
+    def _show(self, state: State, alarms: list[Alarm]) -> None:
         inspector, selection = self._inspector, self._station.selection
-        alarms = [Alarm(obstacle.code, str(obstacle)) for obstacle in obstacles]
-        alarms += inspector.alarms if inspector else ()
         for code in self._raised - {alarm.code for alarm in alarms}:
             self._reporter.alarm(code, None)
         for alarm in alarms:

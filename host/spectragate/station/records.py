@@ -1,10 +1,12 @@
 """What a station says: to its journal, and from there to every output."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Literal, Protocol
 
 import msgspec
 
+from spectragate.imaging.defects import Defect
+from spectragate.inspection.locating import Pose
 from spectragate.inspection.verdicts import Verdict as Verdict
 from spectragate.station.updates.report import Report
 
@@ -83,6 +85,8 @@ class Measurement(msgspec.Struct, frozen=True, kw_only=True):
     verdict: Verdict
     reasons: tuple[str, ...] = ()
     regions: tuple[RegionResult, ...] = ()
+    pose: Pose | None = None  # if the job locates its parts
+    defects: tuple[Defect, ...] | None = None  # largest first; None if none were looked for
 
 
 class Fate(msgspec.Struct, frozen=True, kw_only=True):
@@ -98,7 +102,7 @@ class Fate(msgspec.Struct, frozen=True, kw_only=True):
     part: str | None
     lot: str | None
     verdict: Verdict | None
-    passed: bool | None  # None where the controller restarted before it could say
+    passed: bool | None  # None where the controller or the station restarted before it was known
 
 
 class Event(msgspec.Struct, frozen=True, kw_only=True):
@@ -121,6 +125,11 @@ class Alarm(msgspec.Struct, frozen=True):
     code: str
     message: str
     level: Level = "error"
+
+
+class RaiseAlarm(Protocol):
+    def __call__(self, code: str, message: str | None, level: Level = "error") -> None:
+        """Raise the alarm with this code, or clear it with no message."""
 
 
 class Status(msgspec.Struct, frozen=True, kw_only=True):

@@ -2,17 +2,19 @@
 
 import logging
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from spectragate.errors import SpectragateError
-from spectragate.station.journal import Journal
+from spectragate.station.journal import Journal, JournalError
 from spectragate.station.records import Alarm, Event, Fate, Level, Measurement, Status, Verdict, now
 
 log = logging.getLogger("spectragate")
+
+_MOST_UNJOURNALLED = 1000
 
 
 class Reporter:
@@ -24,7 +26,10 @@ class Reporter:
         self._watchers: list[Callable[[], None]] = []
         self._verdicts: Counter[Verdict] = Counter()
         self.status = Status(station=name, time=now(), state="starting", simulated=simulated)
-        self.missed = self._misses_told = 0
+        self._unjournalled: deque[Event] = deque(maxlen=_MOST_UNJOURNALLED)
+        self._boot, self._parts = journal.tally() or (None, 0)
+        self._told = self._boot, 0  # the boot and the misses that the journal knows of
+        self.missed = 0
         self.gate_passed = self.gate_rejected = 0
 
     @property
@@ -56,24 +61,24 @@ class Reporter:
                 self.event("info", "alarm_cleared", f"{code} has cleared")
 
     def event(self, level: Level, code: str, message: str, count: int | None = None) -> None:
-        log.log(logging.getLevelNamesMapping()[level.upper()], "%s: %s", code, message)
-        event = Event(
-            station=self.status.station,
-            time=now(),
-            level=level,
-            code=code,
-            message=message,
-            count=count,
-        )
-        try:
-            self._journal.append_event(event)
-        except SpectragateError as error:
-            log.error("the event above is not journalled: %s", error)
-        self._notify()
+        event = self._event(level, code, message, count)
+        _log(event)
+        with self._lock, suppress(JournalError):
+            self._unjournalled.append(event)
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        """Journal the events that wait, as for room on the disk, or raise `JournalError`."""
+        with self._lock:
+            while self._unjournalled:
+                self._journal.append_event(self._unjournalled[0])
+                self._unjournalled.popleft()
+                self._notify()
 
     def committed(self, measurements: Sequence[Measurement]) -> None:
         with self._lock:
             self._verdicts.update(measurement.verdict for measurement in measurements)
+        self._parts += len(measurements)
         self._notify()
 
     def gated(self, fate: Fate) -> None:
@@ -93,13 +98,41 @@ class Reporter:
     def miss(self, count: int) -> None:
         """Count parts that went by unmeasured. `tell_misses` journals them."""
         self.missed += count
+        self._parts += count
+
+    def reconcile(self, boot: int, parts: int) -> None:
+        """Of the parts that a controller has seen, those with no record here were missed.
+
+        That takes in whatever came while no station listened, or was in hand when one was killed.
+        A journal that has never met a controller answers for nothing before it.
+        """
+        if self._boot is not None:
+            self.miss(max(parts - (self._parts if boot == self._boot else 0), 0))
+        self._boot, self._parts = boot, parts
+        self.tell_misses()
 
     def tell_misses(self) -> None:
         """One event for all misses since the last, so that a flood of them stays small."""
-        if untold := self.missed - self._misses_told:
-            self._misses_told = self.missed
-            self.event("warning", "parts_missed", f"{untold} went by unmeasured", count=untold)
+        if self._boot is None or self._told == (self._boot, self.missed):
+            return
+        count = self.missed - self._told[1]
+        event = self._event("warning", "parts_missed", f"{count} went by unmeasured", count)
+        with suppress(JournalError):  # they stay untold until the next time
+            self._journal.set_tally(self._boot, self._parts, event if count else None)
+            self._told = self._boot, self.missed
+            if count:
+                _log(event)
+                self._notify()
+
+    def _event(self, level: Level, code: str, message: str, count: int | None) -> Event:
+        name = self.status.station
+        return Event(station=name, time=now(), level=level, code=code, message=message, count=count)
 
     def _notify(self) -> None:
         for watcher in self._watchers:
             watcher()
+
+
+def _log(event: Event) -> None:
+    level = logging.getLevelNamesMapping()[event.level.upper()]
+    log.log(level, "%s: %s", event.code, event.message)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spectragate.station.journal import Journal
-from spectragate.station.records import Health, Status
+from spectragate.station.records import Health, RaiseAlarm, Status
 
 
 @dataclass(frozen=True)
@@ -24,5 +24,4 @@ class Service:
     # Queue an operation by name, with its arguments as they come out of JSON. The future gives a
     # result that msgspec can encode, or a `SpectragateError`.
     submit: Callable[[str, dict[str, Any]], Future[Any]]
-    # Raise the alarm with this code and message, or clear it with None.
-    alarm: Callable[[str, str | None], None]
+    alarm: RaiseAlarm

@@ -28,6 +28,7 @@ from spectragate.station.inspector import Inspector
 from spectragate.station.intake import Intake
 from spectragate.station.jobs import load_job
 from spectragate.station.journal import DamagedJournalError, Journal
+from spectragate.station.keeper import Keeper
 from spectragate.station.records import Alarm
 from spectragate.station.reporter import Reporter
 from spectragate.station.selection import Selection, load_selection, save_selection
@@ -72,7 +73,8 @@ class Station:
         self.journal = journal
         self.head = Head(hardware, config.controller)
         self.reporter = Reporter(config.name, hardware.simulated, journal)
-        self.intake = Intake(config, hardware, self.head, journal, self.reporter)
+        self.keeper = Keeper(folder.failed_parts, config, self.reporter)
+        self.intake = Intake(config, hardware, self.head, journal, self.reporter, self.keeper)
         self.selection = _selection_of(folder)
         self.stopping = False  # an operation that waits gives up
         self.asked_s = 0.0  # when the operation in hand was asked for, by `time.monotonic()`
@@ -217,5 +219,5 @@ def open_station(folder: Folder, hardware_for: HardwareFactory) -> Iterator[Stat
             station = Station(folder, config, hardware, journal)
         except DamagedJournalError:  # in its newest records; a new one has taken its place
             station = Station(folder, config, hardware, journal)
-        with closing(station.head):
+        with closing(station.keeper), closing(station.head):
             yield station

@@ -10,6 +10,9 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import cycle
+from types import SimpleNamespace
+
+import harvesters.core
 
 from spectragate.devices.camera.configure import configure
 from spectragate.devices.camera.discovery import load_producers, open_camera
@@ -42,6 +45,8 @@ def main(channel: socket.socket, memory: int) -> None:
     # The kernel has to end this process: stuck in a producer, it would notice nothing itself.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     _leave_signals_to_the_station()
+    # harvesters times its waits by the wall clock, and would hang for as long as that is set back.
+    harvesters.core.time = SimpleNamespace(time=time.monotonic, sleep=time.sleep)
     send(channel, Alive())  # fails if the station died before the line above
     request = receive(channel)
     if not isinstance(request, Open):

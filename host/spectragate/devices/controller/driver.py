@@ -34,6 +34,7 @@ class ControllerInfo:
     duty_budget: float
     longest_on_us: int  # settling and exposure together
     most_steps: int
+    parts: int  # how many came, measured or not, between the boot and this session
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,7 @@ class Controller:
                 f"the controller's firmware {firmware} speaks protocol {protocol}, not "
                 f"{messages.VERSION}: run `spectragate firmware install --port {settings.port}`"
             )
-        boot, board_budget, longest_on_us, most_steps = limits
+        boot, board_budget, longest_on_us, most_steps, parts = limits
         budget = settings.duty_budget or board_budget / FULL_DUTY
         if int(budget * FULL_DUTY) > board_budget:
             raise InputError(
@@ -150,7 +151,7 @@ class Controller:
             gate.hold_counts or gate.hold_ms * 1000,
         )
         period_us = 1_000_000 // settings.pwm_hz
-        return ControllerInfo(boot, firmware, period_us, budget, longest_on_us, most_steps)
+        return ControllerInfo(boot, firmware, period_us, budget, longest_on_us, most_steps, parts)
 
     def _call(self, command: str, *values: int) -> list[int]:
         outcome, *results = self._connection.call(command, *values)

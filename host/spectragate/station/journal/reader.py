@@ -75,6 +75,16 @@ class JournalReader:
         rows = self._query(f"SELECT time FROM {stream.name} ORDER BY seq LIMIT 1")
         return rows[0][0] if rows else ""
 
+    def newest_time(self) -> str:
+        """The `time` of the newest measurement, or the empty string."""
+        rows = self._query(f"SELECT time FROM {MEASUREMENTS.name} ORDER BY seq DESC LIMIT 1")
+        return rows[0][0] if rows else ""
+
+    def tally(self) -> tuple[int, int] | None:
+        """The controller's latest boot, and how many of its parts are here, measured or missed."""
+        rows = self._query("SELECT boot, beyond_seq + ? FROM tally", self.last())
+        return rows[0] if rows else None
+
     def cursor(self, output: str, stream: Stream[Any] = MEASUREMENTS) -> int:
         """The number up to which an output has delivered."""
         query = "SELECT max(seq) FROM cursor WHERE output = ? AND stream = ?"
@@ -127,6 +137,21 @@ class JournalReader:
             first = rows[-1][0] + 1
         if self.id != journal_id:
             raise JournalError(f"the journal {self.path} was set aside while it was being read")
+
+    def earlier(
+        self,
+        stream: Stream[Any],
+        before: int,
+        limit: int,
+        lot: str | None = None,
+        verdict: str | None = None,
+    ) -> list[bytes]:
+        """The JSON of the records that precede a number, newest first."""
+        of_verdict = "json_extract(CAST(json AS TEXT), '$.verdict') = ?"
+        wanted = {"seq < ?": before, "lot = ?": lot, of_verdict: verdict}
+        filters = {clause: value for clause, value in wanted.items() if value is not None}
+        where = f"{' AND '.join(filters)} ORDER BY seq DESC LIMIT ?"
+        return [json for _, json, _ in self._rows(stream, where, *filters.values(), limit)]
 
     def latest(self, count: int) -> list[tuple[Measurement, Raw | None]]:
         """The newest measurements with their raw responses, oldest first."""

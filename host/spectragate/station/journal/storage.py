@@ -46,6 +46,7 @@ STREAMS: tuple[Stream[Any], ...] = (MEASUREMENTS, EVENTS, GATE)
 
 _TABLES = """
     CREATE TABLE IF NOT EXISTS identity (id TEXT NOT NULL);
+    CREATE TABLE IF NOT EXISTS tally (boot INTEGER NOT NULL, beyond_seq INTEGER NOT NULL);
     CREATE TABLE IF NOT EXISTS cursor (
         output TEXT, stream TEXT, seq INTEGER NOT NULL, PRIMARY KEY (output, stream)
     ) WITHOUT ROWID;

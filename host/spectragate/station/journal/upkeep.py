@@ -3,13 +3,13 @@
 import logging
 import math
 import threading
-from collections.abc import Callable
 from typing import Self
 
 from spectragate.errors import some
 from spectragate.station.journal import storage
 from spectragate.station.journal.storage import MEASUREMENTS, STREAMS, JournalError
 from spectragate.station.journal.writer import Journal
+from spectragate.station.records import RaiseAlarm
 
 _ROUND_S = 1.0
 _NOTE_S = 60.0
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 class Upkeep:
     """A context manager that does a `round` every second, on its own thread."""
 
-    def __init__(self, journal: Journal, alarm: Callable[[str, str | None], None]) -> None:
+    def __init__(self, journal: Journal, alarm: RaiseAlarm) -> None:
         self._journal = journal
         self._alarm = alarm
         self._noted_s = -math.inf
@@ -80,6 +80,7 @@ class Upkeep:
                 f"the journal has reached {journal.settings.max_size_mb:g} MB, so it keeps records "
                 f"for less than {journal.settings.keep_days:g} days; raise `max_size_mb` or lower "
                 "`keep_days`",
+                "warning",
             )
 
     def _breathe(self) -> bool:

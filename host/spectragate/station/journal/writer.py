@@ -86,6 +86,14 @@ class Journal(JournalReader):
         with self._transaction(sync=True) as database:
             return self._insert(database, stream, record, None)
 
+    def set_tally(self, boot: int, parts: int, misses: Event | None) -> None:
+        """Commit a `tally` with the event that counts its misses. Each measurement adds one."""
+        with self._transaction(sync=True) as database:
+            database.execute("DELETE FROM tally")
+            database.execute("INSERT INTO tally VALUES (?, ?)", (boot, parts - self.last()))
+            if misses is not None:
+                self._insert(database, EVENTS, misses, None)
+
     def attach(self, output: str) -> None:
         """Keep every record until this output has delivered it, from the oldest there is."""
         self._outputs.add(output)

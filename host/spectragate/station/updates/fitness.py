@@ -46,6 +46,8 @@ class Devices:
 
 def survey(station: Station) -> Devices | None:
     head = station.head
+    if head.troubles:  # the line is trying again, and must not wait here for a hung device
+        return None
     if not (head.connected("camera") and head.connected("controller")):
         station.reconsider()
         try:
