@@ -19,12 +19,16 @@ def mean_error(fit, chart_values, part_values, chart=CHART):
     return colour_errors(found, PARTS.reflectance).mean()
 
 
+def real_captures(data, material):
+    responses = read_responses(data / "imager16" / f"{material}_responses.csv")
+    truth = read_spectra(data / "imager16" / f"{material}_reference.csv")
+    return responses.values, truth.select(responses.names).reflectance
+
+
 def test_it_nearly_halves_the_error_of_least_squares_on_real_captures(data):
     ratios = []
     for material in ("cotton", "polyester", "paper"):
-        responses = read_responses(data / "imager16" / f"{material}_responses.csv")
-        truth = read_spectra(data / "imager16" / f"{material}_reference.csv")
-        values, reflectance = responses.values, truth.select(responses.names).reflectance
+        values, reflectance = real_captures(data, material)
         ours, theirs = (
             agreement(fit(values[::2], reflectance[::2]).apply(values[1::2]), reflectance[1::2])
             for fit in (fit_kernel, least_squares)
@@ -35,6 +39,20 @@ def test_it_nearly_halves_the_error_of_least_squares_on_real_captures(data):
             assert ours.de2000[illuminant].p95 < theirs.de2000[illuminant].p95
         assert ours.spectral_rms.mean < theirs.spectral_rms.mean
     assert geometric_mean(ratios) < 0.55
+
+
+def test_24_real_cottons_teach_it_to_read_paper(data):
+    cotton, paper = (real_captures(data, material) for material in ("cotton", "paper"))
+    fitted = fit_kernel(cotton[0][:192:8], cotton[1][:192:8])
+    plain = least_squares(*cotton)
+    ours, theirs = (colour_errors(f.apply(paper[0]), paper[1]).mean() for f in (fitted, plain))
+    assert ours < theirs / 2
+
+
+def test_a_camera_that_subtracts_its_channels_is_read_as_well():
+    matrix = np.kron(np.eye(2), 1.9 * np.eye(3) - 0.3)
+    values = capture(CHART).values @ matrix, capture(PARTS).values @ matrix
+    assert mean_error(fit_kernel, *values) < 1.1 * mean_error(least_squares, *values)
 
 
 @pytest.mark.parametrize("bend", [0, 0.3])

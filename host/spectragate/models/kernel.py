@@ -2,13 +2,16 @@
 
 Most of what a plain linear map gets wrong on a real imager is one bend in its response, shared
 by all channels and all materials. That is undone first. Then comes a ridge regression that
-weights samples as the eye does, and last a Gaussian-kernel fit to what remains.
+weights samples as the eye does and leans on a physical model of the imager, and last a
+Gaussian-kernel fit to what remains.
 """
+
+from itertools import product
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from spectragate.models.closed_form import full_scale
+from spectragate.models.closed_form import full_scale, responsivity
 from spectragate.models.reconstruction import (
     Bumps,
     Kernel,
@@ -26,9 +29,10 @@ _CURVATURES = (-0.3, 4.0)  # per unit of the response to white
 _PENALTIES = np.logspace(-1, 1, 5)  # in variances of each channel's noise
 _RESPONSIVITY_PENALTIES = np.logspace(-7, -1, 7)
 _RESPONSIVITY_WIDTH_NM = 20
-_SMOOTH_WIDTH_NM = 70
-_SMOOTH_SHARES = (0.3, 0.03)
-_SMOOTH_PRICE = 1.02  # the most that a gain on other materials may cost on the trained one
+_TIE_BREAK = 1e-3  # just enough smoothing to choose among the curves that a small chart leaves open
+_TINT = 0.4  # an imagined spectrum is a sample's times a smooth curve, about this far from 1
+_TINT_WIDTH_NM = 70
+_IMAGINED_SHARES = (0, 1, 4)  # for each real sample; 0 suits a camera that subtracts its channels
 _BUMP_WIDTHS = (0.5, 1.0, 2.0)  # in root-mean-square distances of the samples from their mean
 _BUMP_PENALTIES = np.logspace(-3, 2, 6)  # in samples
 
@@ -78,24 +82,35 @@ def _curvature(ratios: Floats, reflectance: Floats, weighting: Weighting) -> flo
 
 
 def _fit_linear(ratios: Floats, reflectance: Floats, weighting: Weighting) -> Ridge:
-    """Fit the samples and, where it costs little, smooth spectra as the imager would see them.
+    """Fit the samples and, where that helps, others like them as the imager would see them.
 
     A chart's few dyes leave some shapes unseen, which other materials then get badly wrong.
     """
-    responsivity, noise = _channels(ratios, reflectance, weighting)
-    design, imager = with_offset(ratios), np.pad(responsivity, ((0, 0), (0, 1)))
-    smooth = weighting.mean_square(reflectance).mean() * imager.T @ _smooth(_SMOOTH_WIDTH_NM)
+    noise = free_offset(np.diag(_channels(ratios, reflectance, weighting)[1]))
+    design, imager = with_offset(ratios), _imager(ratios, reflectance, weighting)
+    spectra = with_offset(reflectance)
+    moments = spectra.T * weighting.weights @ spectra / len(spectra)
+    moments[:BANDS, :BANDS] *= 1 + _TINT**2 * _smooth(_TINT_WIDTH_NM)
+    gram, pull = imager.T @ moments @ imager + noise, imager.T @ moments[:, :BANDS]
+    fits = (
+        weighting.ridge(design, reflectance, strength * noise + share * gram, share * pull)
+        for strength, share in product(_PENALTIES, _IMAGINED_SHARES)
+    )
+    return min(fits, key=lambda fit: weighting.colour_error(fit.residuals))
 
-    def fit(strength: float, share: float) -> Ridge:
-        penalty = free_offset(np.diag(strength * noise)) + share * smooth @ imager
-        return weighting.ridge(design, reflectance, penalty, share * smooth)
 
-    def error(strength: float, share: float) -> float:
-        return weighting.colour_error(fit(strength, share).residuals)
+def _imager(ratios: Floats, reflectance: Floats, weighting: Weighting) -> Floats:
+    """The map from spectra to responses, both `with_offset`, in which no band takes signal away.
 
-    least, strength = min((error(strength, 0), strength) for strength in _PENALTIES)
-    affordable = (s for s in _SMOOTH_SHARES if error(strength, s) <= _SMOOTH_PRICE * least)
-    return fit(strength, next(affordable, 0))
+    That bound pins down each channel's curve from far fewer samples than smoothness alone.
+    """
+    centre, mean = (np.average(each, 0, weighting.weights) for each in (ratios, reflectance))
+    roots, bends = np.sqrt(weighting.weights)[:, None], np.diff(np.eye(BANDS), 2, axis=0)
+    curves = responsivity(
+        np.pad(roots * (ratios - centre), ((0, len(bends)), (0, 0))),
+        np.vstack([roots * (reflectance - mean), _TIE_BREAK * bends]),
+    )
+    return np.block([[curves, np.zeros((BANDS, 1))], [centre - mean @ curves, 1]])
 
 
 def _fit_bumps(estimates: Floats, residuals: Floats, weighting: Weighting) -> Bumps | None:
