@@ -25,6 +25,14 @@ def test_the_bound_is_wider_where_errors_are_larger(model):
     assert errors[-500:].mean() > 1.8 * errors[:500].mean()
 
 
+def test_the_bound_allows_for_a_place_with_less_stray_light_than_the_chart_had():
+    chart, parts = capture(CHART, noise=0.0002), capture(PARTS, noise=0.0002, seed=1)
+    model = train(replace(chart, values=chart.values + 0.03), CHART)
+    elsewhere = parts.values + 0.025
+    held = errors_of(model, elsewhere, PARTS) <= model.predict(elsewhere).uncertainty
+    assert held.mean() > 0.9
+
+
 def test_samples_like_the_chart_are_not_flagged(model):
     assert set(model.predict(RESPONSES).flags) == {()}
 

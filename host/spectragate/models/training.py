@@ -69,14 +69,16 @@ def train(
         held_out[out] = fit(values[~out], reflectance[~out]).apply(values[out])
         if progress:
             progress((fold + 1) / (FOLDS + 1))
+    reconstruction = fit(values, reflectance)
+    unlit = reconstruction.apply(np.zeros_like(values[:1]))
     return Model(
         responses.channels,
         responses.setup,
         responses.white is not None,
         reference.conditions,
         Training(method, seed, len(values), agreement(held_out, reflectance)),
-        fit(values, reflectance),
-        fit_error_model(values, reflectance, folds, held_out),
+        reconstruction,
+        fit_error_model(values, reflectance, folds, held_out, unlit),
     )
 
 

@@ -18,11 +18,16 @@ _POSSIBLE = (-0.02, 2.0)  # X/Xn, Y/Yn and Z/Zn, with room for noise and for flu
 _NOISE_FLOOR = 0.005  # of a channel's typical value: a difference below it is never novel
 _PRIOR_SLOPES = np.array([1.0, 0.5])  # error follows sensitivity, as if it were constant in XYZ
 _PRIOR_SAMPLES = 100
+_STRAY_SHARE = 0.25  # how far stray light may differ at a place that the chart did not cover
 _NUDGE = 1e-4  # in X/Xn, Y/Yn, Z/Zn: small enough for CIELAB to be linear
 
 
 class ErrorModel(msgspec.Struct, frozen=True, eq=False):
-    """log(bound) is linear in a colour's log sensitivity to the model's errors, and its novelty."""
+    """log(bound) is linear in a colour's log sensitivity to the model's errors, and its novelty.
+
+    Cross-validation cannot see what the whole chart shares, so the bound is never less than what
+    a change in the imager's stray light would do.
+    """
 
     typical: Floats  # each channel's root mean square in training
     centre: Floats
@@ -30,6 +35,7 @@ class ErrorModel(msgspec.Struct, frozen=True, eq=False):
     error_axes: Floats  # (3, 3): the principal directions of the errors in relative XYZ
     slopes: Floats
     intercept: float
+    stray: Floats  # (1, 3): that change, in relative XYZ
 
     def check(self, channels: int) -> None:
         expect_shape(self.typical, channels)
@@ -37,6 +43,7 @@ class ErrorModel(msgspec.Struct, frozen=True, eq=False):
         expect_shape(self.whitening, channels, channels)
         expect_shape(self.error_axes, 3, 3)
         expect_shape(self.slopes, len(_PRIOR_SLOPES))
+        expect_shape(self.stray, 1, 3)
 
     def assess(self, values: Floats, reflectance: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         """The bound on CIEDE2000 under D65, and whether each response is unfamiliar."""
@@ -44,14 +51,18 @@ class ErrorModel(msgspec.Struct, frozen=True, eq=False):
         relative = reflectance @ relative_weights()
         traits = _traits(relative, self.error_axes, novelty)
         bound = np.exp(traits @ self.slopes + self.intercept) * _extrapolation(novelty)
+        bound = np.maximum(bound, _felt(relative, self.stray))
         impossible = _outside(relative, *_POSSIBLE) | _outside(reflectance, LOWEST, BRIGHTEST)
         return bound, (novelty > _UNFAMILIAR) | impossible
 
 
 def fit_error_model(
-    values: Floats, reflectance: Floats, folds: NDArray[np.int64], held_out: Floats
+    values: Floats, reflectance: Floats, folds: NDArray[np.int64], held_out: Floats, unlit: Floats
 ) -> ErrorModel:
-    """`held_out` is each training sample's prediction by a fit to the other folds."""
+    """`held_out` is each training sample's prediction by a fit to the other folds.
+
+    `unlit`, (1, 31), is the prediction for no signal: below zero by the stray light taken off.
+    """
     typical = np.sqrt((values**2).mean(axis=0))
     evened, distances = _evened(values, typical), np.empty(len(values))
     for fold in np.unique(folds):
@@ -64,7 +75,8 @@ def fit_error_model(
     slopes = _slopes(traits, logs)
     intercept = _tolerance_limit(logs - traits @ slopes)
     centre, whitening = _whiten(evened)
-    return ErrorModel(typical, centre, whitening / usual, axes, slopes, intercept)
+    stray = _STRAY_SHARE * np.maximum(-unlit @ relative_weights(), 0)
+    return ErrorModel(typical, centre, whitening / usual, axes, slopes, intercept, stray)
 
 
 def _outside(rows: Floats, low: float, high: float) -> NDArray[np.bool_]:
@@ -97,13 +109,17 @@ def _error_axes(residuals: Floats) -> Floats:
 
 
 def _traits(relative: Floats, error_axes: Floats, novelty: Floats) -> Floats:
+    return np.column_stack([np.log(_felt(relative, error_axes) + 1e-12), np.minimum(novelty, 1)])
+
+
+def _felt(relative: Floats, steps: Floats) -> Floats:
+    """Nearly the CIEDE2000 of these steps in relative XYZ, (steps, 3), added in quadrature."""
     relative = np.clip(relative, *_POSSIBLE)
     lab = relative_to_lab(relative)
-    squares = ((relative_to_lab(relative + error_axes[:, None]) - lab) ** 2).sum(axis=0)
+    squares = ((relative_to_lab(relative + steps[:, None]) - lab) ** 2).sum(axis=0)
     # CIEDE2000 forgives saturated colours more, in chroma and in hue.
     forgiveness = 1 + 0.03 * np.hypot(lab[:, 1], lab[:, 2])
-    sensitivity = np.sqrt(squares[:, 0] + (squares[:, 1] + squares[:, 2]) / forgiveness**2)
-    return np.column_stack([np.log(sensitivity + 1e-12), np.minimum(novelty, 1)])
+    return np.asarray(np.sqrt(squares[:, 0] + (squares[:, 1] + squares[:, 2]) / forgiveness**2))
 
 
 def _extrapolation(novelty: Floats) -> Floats:
