@@ -6,9 +6,11 @@ import tomllib
 import pytest
 from playwright.sync_api import expect
 
+from spectragate.cli.reach import showing
 from spectragate.simulator.scenes import Part
 from spectragate.station.operations.running import StartLot
 from tests.console.support import TEAL
+from tests.rig.bench import configure, running
 
 
 def confirm(page, button, notice=None, **fields):
@@ -123,3 +125,18 @@ def test_the_station_page_shows_the_model_and_standardizes(bench, page):
     assert bench.status.calibration != before
     expect(page.locator("#calibration")).to_contain_text(bench.status.calibration)
     confirm(page, "#teach-belt", "Taught the empty belt")
+
+
+def test_a_station_that_is_not_commissioned_says_so_and_still_takes_a_picture(tmp_path, page):
+    with (
+        running(configure(tmp_path)) as bench,
+        showing(bench.station, bench.line, "127.0.0.1:0") as url,
+    ):
+        page.goto(url)
+        expect(page.locator(".word")).to_have_text("NOT READY")
+        expect(page.locator("#alarms")).to_contain_text("The station is not commissioned")
+        page.click("nav >> text=Station")
+        expect(page.locator("#model")).to_contain_text("no model yet")
+        page.click("nav >> text=Jobs")
+        confirm(page, "#look")
+        expect(page.locator("#taken")).to_contain_text("Taken")

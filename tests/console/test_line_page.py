@@ -86,7 +86,7 @@ def test_data_is_called_stale_when_answers_stop_or_hang_and_live_when_they_retur
         page.unroute("**/api/live*")
         expect(page.locator(".word")).to_have_text("PASS")
     expect_no_values(page, "NO DATA")
-    expect(page.locator("#link")).to_contain_text("Stale")
+    expect(page.locator("#stale")).to_be_visible()
     expect(page.locator("#yield .share")).not_to_contain_text("%")
 
 

@@ -11,7 +11,10 @@ export async function request(path, { query = {}, body, signal } = {}) {
   const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
   const response = await fetch(`api/${path}?${new URLSearchParams(given)}`, {
     method: body ? "POST" : "GET",
-    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
+    headers: {
+      "Content-Type": "application/json",
+      ...(token && { Authorization: `Bearer ${token}` }),
+    },
     body: body && JSON.stringify(body),
     signal,
   }).catch(() => {

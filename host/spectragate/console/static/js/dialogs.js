@@ -9,9 +9,12 @@ let noticeTimer;
 /** Resolves to the form's values by name, or to null if it is dismissed. */
 export function ask(title, content, confirm, { wide = false } = {}) {
   const cancel = { type: "button", onclick: () => dialog.close() };
-  const buttons = html("div", { class: "buttons" },
+  const buttons = html(
+    "div",
+    { class: "buttons" },
     confirm && html("button", { class: "primary", value: "yes" }, confirm),
-    html("button", cancel, confirm ? "Cancel" : "Close"));
+    html("button", cancel, confirm ? "Cancel" : "Close"),
+  );
   const form = html("form", { method: "dialog" }, html("h2", {}, title), content, buttons);
   const dialog = html("dialog", { class: wide && "wide", "aria-label": title }, form);
   document.body.append(dialog);
@@ -20,14 +23,20 @@ export function ask(title, content, confirm, { wide = false } = {}) {
     dialog.addEventListener("close", () => {
       resolve(dialog.returnValue ? Object.fromEntries(new FormData(form)) : null);
       dialog.remove();
-    }));
+    }),
+  );
 }
 
 /** A failure stays until it is tapped, and so does work under way until it ends. */
 export function tell(tone, message) {
   clearTimeout(noticeTimer);
   const dismiss = () => ($("#notice").hidden = true);
-  const shown = { hidden: false, className: tone, textContent: sentence(message), onclick: dismiss };
+  const shown = {
+    hidden: false,
+    className: tone,
+    textContent: sentence(message),
+    onclick: dismiss,
+  };
   Object.assign($("#notice"), shown);
   if (tone === "pass") noticeTimer = setTimeout(dismiss, NOTICE_MS);
 }

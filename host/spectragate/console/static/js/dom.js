@@ -30,8 +30,16 @@ export const facts = (pairs) =>
 /** Columns from `figuresFrom` on are set flush right. */
 export function table(titles, rows, figuresFrom = titles.length) {
   const line = (tag, cells) =>
-    html("tr", {}, cells.map((cell, n) => html(tag, { class: n >= figuresFrom && "figure" }, cell)));
-  const body = html("tbody", {}, rows.map((cells) => line("td", cells)));
+    html(
+      "tr",
+      {},
+      cells.map((cell, n) => html(tag, { class: n >= figuresFrom && "figure" }, cell)),
+    );
+  const body = html(
+    "tbody",
+    {},
+    rows.map((cells) => line("td", cells)),
+  );
   return html("table", {}, html("thead", {}, line("th", titles)), body);
 }
 
@@ -45,7 +53,8 @@ export function field(title, attributes) {
 /** A menu of [value, title] pairs. */
 export function choice(title, options, chosen, attributes) {
   const items = options.map(([value, text]) =>
-    html("option", { value, selected: value === chosen }, text));
+    html("option", { value, selected: value === chosen }, text),
+  );
   return html("label", {}, title, html("select", attributes, items));
 }
 

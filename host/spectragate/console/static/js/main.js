@@ -39,7 +39,12 @@ function turn() {
 
 async function unlock(again) {
   const words = again ? "That is not this station's token." : "This station asks for its token.";
-  const input = field("Token", { name: "token", type: "password", required: true, pattern: " *[!-~]+ *" });
+  const input = field("Token", {
+    name: "token",
+    type: "password",
+    required: true,
+    pattern: " *[!-~]+ *",
+  });
   const answer = await ask("Unlock the console", [html("p", {}, words), input], "Unlock");
   if (answer) setToken(answer.token.trim());
   return Boolean(answer);
@@ -49,7 +54,9 @@ async function poll() {
   for (let tried = false; ; await sleep(POLL_MS)) {
     const asking = performance.now();
     try {
-      const answer = await (await request("live", { signal: AbortSignal.timeout(GIVE_UP_MS) })).json();
+      const answer = await (
+        await request("live", { signal: AbortSignal.timeout(GIVE_UP_MS) })
+      ).json();
       if (!now) page.open(); // for the first time, or after a break
       [now, askedAt, tried] = [answer, asking, false];
     } catch (error) {

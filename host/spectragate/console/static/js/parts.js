@@ -12,7 +12,9 @@ export const largestDifference = (region) =>
 export function worstRegion(part) {
   const rank = (region) => WORST_FIRST.indexOf(region.verdict);
   const size = (region) => largestDifference(region).dE;
-  return [...part.regions].sort((one, other) => rank(one) - rank(other) || size(other) - size(one))[0];
+  return [...part.regions].sort(
+    (one, other) => rank(one) - rank(other) || size(other) - size(one),
+  )[0];
 }
 
 export const verdictLabel = (verdict) =>

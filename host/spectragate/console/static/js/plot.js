@@ -3,8 +3,10 @@
 import { put, svg } from "./dom.js";
 import { figure } from "./words.js";
 
-export const scale = ([from, to], [start, end]) => (value) =>
-  start + ((value - from) / (to - from)) * (end - start);
+export const scale =
+  ([from, to], [start, end]) =>
+  (value) =>
+    start + ((value - from) / (to - from)) * (end - start);
 
 export const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
@@ -33,7 +35,12 @@ export function mark(x, y, verdict, radius, kind = "") {
   const shared = { class: `mark ${verdict} ${kind}` };
   if (!SHAPES[verdict]) return svg("circle", { cx: x, cy: y, r: radius, ...shared });
   const transform = `translate(${x} ${y}) scale(${1.7 * radius})`;
-  return svg("path", { d: SHAPES[verdict], transform, "vector-effect": "non-scaling-stroke", ...shared });
+  return svg("path", {
+    d: SHAPES[verdict],
+    transform,
+    "vector-effect": "non-scaling-stroke",
+    ...shared,
+  });
 }
 
 /** Fill `place` with what `draw(width, height)` gives, or with words where there is nothing. */
@@ -45,7 +52,10 @@ export function paint(place, title, draw, instead = "No values") {
 
 /** The inner edges of a plot, its vertical scale, and a labelled grid of round values. */
 export function axes(width, height, [least, most]) {
-  const left = 42, right = width - 6, top = 8, bottom = height - 22;
+  const left = 42,
+    right = width - 6,
+    top = 8,
+    bottom = height - 22;
   const y = scale([least, most], [bottom, top]);
   const rough = (most - least) / clamp((bottom - top) / 30, 3, 6);
   const decade = 10 ** Math.floor(Math.log10(rough));

@@ -6,22 +6,32 @@ import { $, facts, field, html, onChange, put, table } from "./dom.js";
 import { duration, figure, sentence } from "./words.js";
 
 function describe({ id, channels, setup, conditions, training, corrections }) {
-  const errors = Object.entries(training.cross_validated.de2000).map(([illuminant, e]) =>
-    [illuminant, ...[e.mean, e.median, e.p95, e.max].map((value) => figure(value))]);
-  const materials = Object.entries(corrections).map(([name, { method, before, after }]) =>
-    [name, method, figure(before), figure(after)]);
+  const errors = Object.entries(training.cross_validated.de2000).map(([illuminant, e]) => [
+    illuminant,
+    ...[e.mean, e.median, e.p95, e.max].map((value) => figure(value)),
+  ]);
+  const materials = Object.entries(corrections).map(([name, { method, before, after }]) => [
+    name,
+    method,
+    figure(before),
+    figure(after),
+  ]);
   const { names, leds, duties } = setup.lights;
   const recipe = (row) =>
     leds.flatMap((led, n) => (row[n] ? `${led}\u00a0${figure(100 * row[n], 0)}%` : [])).join(", ");
   return [
-    html("dl", { class: "facts" }, facts([
-      ["Id", id],
-      ["Method", `${training.method}, trained on ${training.samples} samples`],
-      ["Camera", setup.camera],
-      ["White plate", setup.plate],
-      ["Conditions", conditions || null],
-      ["Channels", channels.join(", ")],
-    ])),
+    html(
+      "dl",
+      { class: "facts" },
+      facts([
+        ["Id", id],
+        ["Method", `${training.method}, trained on ${training.samples} samples`],
+        ["Camera", setup.camera],
+        ["White plate", setup.plate],
+        ["Conditions", conditions || null],
+        ["Channels", channels.join(", ")],
+      ]),
+    ),
     html("h3", {}, "Cross-validated error, CIEDE2000"),
     table(["Illuminant", "Mean", "Median", "95%", "Worst"], errors, 1),
     html("h3", {}, "Lights"),
@@ -53,10 +63,21 @@ export function update(now) {
 }
 
 $("#standardize").onclick = action(async () => {
-  const answer = await ask("Standardize", [
-    html("p", {}, "Lay the clean white plate in view. Parts that come meanwhile are not measured."),
-    field("Vouch for the plate, the tile and the LEDs, even if they have changed", { name: "vouch", type: "checkbox" }),
-  ], "Standardize");
+  const answer = await ask(
+    "Standardize",
+    [
+      html(
+        "p",
+        {},
+        "Lay the clean white plate in view. Parts that come meanwhile are not measured.",
+      ),
+      field("Vouch for the plate, the tile and the LEDs, even if they have changed", {
+        name: "vouch",
+        type: "checkbox",
+      }),
+    ],
+    "Standardize",
+  );
   if (!answer) return null;
   tell("info", "standardizing…");
   const { calibration } = await operate("standardize", { vouch: Boolean(answer.vouch) });

@@ -72,7 +72,11 @@ export function figure(value, digits = 2, signDisplay = "negative") {
 export const signed = (value) => figure(value, 2, "exceptZero");
 
 export function duration(seconds) {
-  const units = [[86400, "days"], [3600, "h"], [60, "min"]];
+  const units = [
+    [86400, "days"],
+    [3600, "h"],
+    [60, "min"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= 2 * size) ?? [1, "s"];
   return `${Math.floor(seconds / size)} ${unit}`;
 }
@@ -80,13 +84,18 @@ export function duration(seconds) {
 export const clock = (time, timeStyle = "medium") =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle, hourCycle: "h23" });
 
-const WAYS = [["dL", "darker", "lighter"], ["da", "greener", "redder"], ["db", "bluer", "yellower"]];
+const WAYS = [
+  ["dL", "darker", "lighter"],
+  ["da", "greener", "redder"],
+  ["db", "bluer", "yellower"],
+];
 
 /** Such as "Lighter and bluer": the main directions in which a region differs. */
 export function direction(region) {
   if (region.dE <= region.dE_uncertainty) return "Matches the standard";
   const largest = Math.max(...WAYS.map(([key]) => Math.abs(region[key])));
-  const ways = WAYS.filter(([key]) => Math.abs(region[key]) >= largest / 2)
-    .map(([key, less, more]) => (region[key] < 0 ? less : more));
+  const ways = WAYS.filter(([key]) => Math.abs(region[key]) >= largest / 2).map(
+    ([key, less, more]) => (region[key] < 0 ? less : more),
+  );
   return sentence(new Intl.ListFormat("en").format(ways));
 }

@@ -9,7 +9,9 @@ const RULES = { zones: { count: 5 }, grid: { rows: 2, columns: 3 } };
 export function editAreas(job) {
   const areas = () => [
     ...job.regions.map((region) => [region.name, region]),
-    ...Object.keys(RULES).filter((rule) => job[rule]).map((rule) => [rule, job[rule]]),
+    ...Object.keys(RULES)
+      .filter((rule) => job[rule])
+      .map((rule) => [rule, job[rule]]),
   ];
 
   function add(rectangle) {
@@ -32,15 +34,30 @@ export function editAreas(job) {
       area[key] = key === "name" ? target.value : Number(target.value);
       redraw();
     };
-    return field(sentence(key), { value: area[key], required: true, form: "job-form", oninput, ...kind });
+    return field(sentence(key), {
+      value: area[key],
+      required: true,
+      form: "job-form",
+      oninput,
+      ...kind,
+    });
   }
 
   function changed() {
-    const rows = areas().map(([title, area]) => html("div", {},
-      !("name" in area) && html("b", {}, sentence(title)),
-      Object.keys(area).map((key) => input(area, key)),
-      html("button", { "aria-label": `Remove ${title}`, onclick: () => remove(area) }, "✕")));
-    const none = html("p", { class: "soft" }, "With no regions, the middle of the picture is measured.");
+    const rows = areas().map(([title, area]) =>
+      html(
+        "div",
+        {},
+        !("name" in area) && html("b", {}, sentence(title)),
+        Object.keys(area).map((key) => input(area, key)),
+        html("button", { "aria-label": `Remove ${title}`, onclick: () => remove(area) }, "✕"),
+      ),
+    );
+    const none = html(
+      "p",
+      { class: "soft" },
+      "With no regions, the middle of the picture is measured.",
+    );
     put($("#areas"), rows.length ? rows : none);
     redraw();
   }

@@ -24,14 +24,18 @@ export function setFrameSize(width, height) {
 /** The regions that a grid or a strip of zones is cut into. */
 function cells({ x, y, width, height, count, rows, columns, fill = count ? 1 : 0.8 }) {
   if (count) [rows, columns] = width >= height ? [1, count] : [count, 1];
-  const across = width / columns, down = height / rows, margin = (1 - fill) / 2;
-  return Array.from({ length: Math.min(rows * columns || 0, 4096) }, (_, n) => svg("rect", {
-    class: "cell",
-    x: x + ((n % columns) + margin) * across,
-    y: y + (Math.floor(n / columns) + margin) * down,
-    width: fill * across,
-    height: fill * down,
-  }));
+  const across = width / columns,
+    down = height / rows,
+    margin = (1 - fill) / 2;
+  return Array.from({ length: Math.min(rows * columns || 0, 4096) }, (_, n) =>
+    svg("rect", {
+      class: "cell",
+      x: x + ((n % columns) + margin) * across,
+      y: y + (Math.floor(n / columns) + margin) * down,
+      width: fill * across,
+      height: fill * down,
+    }),
+  );
 }
 
 export function redraw(sketch = null) {
@@ -39,12 +43,24 @@ export function redraw(sketch = null) {
   const px = size[0] / (overlay.clientWidth || size[0]); // a screen's pixel, in the frame's
   const outline = ({ x, y, width, height }, index) =>
     svg("rect", { x, y, width, height, class: "area", "data-index": index });
-  put(overlay, sketch && outline(sketch), editor.areas().map(([title, area], index) => [
-    outline(area, index),
-    cells(area),
-    svg("text", { x: area.x + 6 * px, y: area.y + 19 * px, "font-size": 15 * px }, title),
-    svg("circle", { cx: area.x + area.width, cy: area.y + area.height, r: 7 * px, class: "handle", "data-index": index }),
-  ]));
+  put(
+    overlay,
+    sketch && outline(sketch),
+    editor
+      .areas()
+      .map(([title, area], index) => [
+        outline(area, index),
+        cells(area),
+        svg("text", { x: area.x + 6 * px, y: area.y + 19 * px, "font-size": 15 * px }, title),
+        svg("circle", {
+          cx: area.x + area.width,
+          cy: area.y + area.height,
+          r: 7 * px,
+          class: "handle",
+          "data-index": index,
+        }),
+      ]),
+  );
 }
 
 /** Where a pointer is in the frame, on whole cells of the mosaic. */
@@ -53,11 +69,17 @@ function place({ clientX, clientY }) {
   return [x, y].map((value, axis) => clamp(2 * Math.round(value / 2), 0, size[axis]));
 }
 
-const spanned = ([x1, y1], [x2, y2]) =>
-  ({ x: Math.min(x1, x2), y: Math.min(y1, y2), width: Math.abs(x2 - x1), height: Math.abs(y2 - y1) });
+const spanned = ([x1, y1], [x2, y2]) => ({
+  x: Math.min(x1, x2),
+  y: Math.min(y1, y2),
+  width: Math.abs(x2 - x1),
+  height: Math.abs(y2 - y1),
+});
 
-const moved = (area, dx, dy) =>
-  ({ x: clamp(area.x + dx, 0, size[0] - area.width), y: clamp(area.y + dy, 0, size[1] - area.height) });
+const moved = (area, dx, dy) => ({
+  x: clamp(area.x + dx, 0, size[0] - area.width),
+  y: clamp(area.y + dy, 0, size[1] - area.height),
+});
 
 const resized = (area, dx, dy) => ({
   width: clamp(area.width + dx, SMALLEST_PX, size[0] - area.x),
@@ -78,7 +100,8 @@ overlay.onpointerdown = (press) => {
   overlay.onpointerup = overlay.onpointercancel = (release) => {
     overlay.onpointermove = overlay.onpointerup = overlay.onpointercancel = null;
     const drawn = spanned(start, place(release));
-    const meant = release.type === "pointerup" && Math.min(drawn.width, drawn.height) >= SMALLEST_PX;
+    const meant =
+      release.type === "pointerup" && Math.min(drawn.width, drawn.height) >= SMALLEST_PX;
     if (!area && meant) editor.add(drawn);
     editor.changed();
   };

@@ -15,7 +15,8 @@ let running = null;
 const edited = () => opened !== null && JSON.stringify(opened.job) !== opened.saved;
 
 const mayLeave = async () =>
-  !edited() || ask("Discard your changes?", html("p", {}, `${opened.name} is not saved.`), "Discard");
+  !edited() ||
+  ask("Discard your changes?", html("p", {}, `${opened.name} is not saved.`), "Discard");
 
 async function load(name) {
   const { revision, job } = await read("job", { name });
@@ -29,30 +30,40 @@ async function load(name) {
 async function reload(name = opened?.name) {
   listing = await read("jobs");
   const usable = listing.jobs.filter((job) => !job.problem);
-  const wanted = usable.find((job) => job.name === name) ?? usable.find((job) => job.selected) ?? usable[0];
+  const wanted =
+    usable.find((job) => job.name === name) ?? usable.find((job) => job.selected) ?? usable[0];
   if (wanted && !edited()) await load(wanted.name);
 }
 
 const drawList = onChange((jobs, openName, runningName) =>
-  put($("#job-list .body"), jobs.map(({ name, standard, problem }) =>
-    html("button", {
-      "aria-current": String(name === openName),
-      onclick: action(async () => void ((await mayLeave()) && (await load(name)))),
-    }, name,
-    name === runningName && html("small", { class: "toned pass" }, "▶ Running"),
-    problem
-      ? html("small", { class: "toned fail" }, "Cannot be read")
-      : html("small", { class: "soft" }, standard ?? "No standard")))));
+  put(
+    $("#job-list .body"),
+    jobs.map(({ name, standard, problem }) =>
+      html(
+        "button",
+        {
+          "aria-current": String(name === openName),
+          onclick: action(async () => void ((await mayLeave()) && (await load(name)))),
+        },
+        name,
+        name === runningName && html("small", { class: "toned pass" }, "▶ Running"),
+        problem
+          ? html("small", { class: "toned fail" }, "Cannot be read")
+          : html("small", { class: "soft" }, standard ?? "No standard"),
+      ),
+    ),
+  ),
+);
 
 export const open = action(reload);
 
 export function update(now) {
-  running = now?.status.job;
+  running = now?.status.job ?? running;
   drawList(listing.jobs, opened?.name, running);
   refreshPicture();
   $("#job-state").textContent = edited() ? "Not saved" : "";
   $("#save").disabled = $("#discard").disabled = !edited();
-  $("#teach").disabled = $("#select").disabled = !now || !opened || edited();
+  $("#teach").disabled = $("#select").disabled = !opened || edited();
 }
 
 addEventListener("beforeunload", (event) => edited() && event.preventDefault());
@@ -74,7 +85,10 @@ $("#new-job").onclick = action(async () => {
   const copy = opened && field(`Start from ${opened.name}`, { name: "copy", type: "checkbox" });
   const answer = (await mayLeave()) && (await ask("New job", [name, copy], "Create"));
   if (!answer) return;
-  await operate("new-job", { name: answer.name.trim(), job: answer.copy ? JSON.parse(opened.saved) : {} });
+  await operate("new-job", {
+    name: answer.name.trim(),
+    job: answer.copy ? JSON.parse(opened.saved) : {},
+  });
   opened = null;
   await reload(answer.name.trim());
 });
@@ -86,13 +100,31 @@ $("#select").onclick = action(async () => {
 
 $("#teach").onclick = action(async () => {
   const job = opened.name;
-  const sources = [["line", "The next parts on the line"], ["view", "One part that lies in view"]];
-  const answer = await ask(`Teach ${job}`, [
-    html("p", {}, "Use good parts only. They replace the job's standard, and a gate rejects them."),
-    field("Name of the standard", { name: "name", value: job, required: true, maxlength: 128 }),
-    choice("Teach from", sources, "line", { name: "source" }),
-    field("Parts or readings", { name: "parts", type: "number", value: 5, min: 1, max: 100, required: true }),
-  ], "Teach");
+  const sources = [
+    ["line", "The next parts on the line"],
+    ["view", "One part that lies in view"],
+  ];
+  const answer = await ask(
+    `Teach ${job}`,
+    [
+      html(
+        "p",
+        {},
+        "Use good parts only. They replace the job's standard, and a gate rejects them.",
+      ),
+      field("Name of the standard", { name: "name", value: job, required: true, maxlength: 128 }),
+      choice("Teach from", sources, "line", { name: "source" }),
+      field("Parts or readings", {
+        name: "parts",
+        type: "number",
+        value: 5,
+        min: 1,
+        max: 100,
+        required: true,
+      }),
+    ],
+    "Teach",
+  );
   if (!answer) return null;
   const [parts, in_view] = [Number(answer.parts), answer.source === "view"];
   tell("info", in_view ? "teaching…" : `teaching: waiting for ${parts} parts…`);

@@ -14,7 +14,10 @@ async function fetchPicture() {
   const response = await request("picture", { signal: AbortSignal.timeout(10_000) });
   if (response.status === 204) return;
   const picture = await createImageBitmap(await response.blob());
-  const canvas = Object.assign($("#frame canvas"), { width: picture.width, height: picture.height });
+  const canvas = Object.assign($("#frame canvas"), {
+    width: picture.width,
+    height: picture.height,
+  });
   canvas.getContext("2d").drawImage(picture, 0, 0);
   picture.close();
   setFrameSize(...response.headers.get("X-Frame-Size").split("x").map(Number));
@@ -30,6 +33,10 @@ export async function refreshPicture() {
 }
 
 $("#look").onclick = action(async () => {
-  const words = html("p", {}, "The lights will fire. A part that comes at that moment is not measured.");
+  const words = html(
+    "p",
+    {},
+    "The lights will fire. A part that comes at that moment is not measured.",
+  );
   if (await ask("Take a picture now", words, "Take it")) await operate("look");
 });

@@ -16,7 +16,10 @@ function plane({ part, region, target, trend }, width, height) {
   const inView = (da, db) => da != null && Math.max(Math.abs(da), Math.abs(db)) <= reach;
   const past = trend.slice(-PAST_PARTS, -1).filter(({ lab }) => inView(lab?.[1], lab?.[2]));
   return [
-    svg("polygon", { points: target.outline.map((step) => at(...step)).join(" "), class: "allowed limit" }),
+    svg("polygon", {
+      points: target.outline.map((step) => at(...step)).join(" "),
+      class: "allowed limit",
+    }),
     rule(cx - radius, cy, cx + radius, cy, "axis"),
     rule(cx, cy - radius, cx, cy + radius, "axis"),
     label(cx, 8, "yellower"),
@@ -27,7 +30,8 @@ function plane({ part, region, target, trend }, width, height) {
     label(0, height - 40, `Δa* ${signed(region.da)}`, "start"),
     label(0, height - 24, `Δb* ${signed(region.db)}`, "start"),
     past.map(({ lab }) => mark(...at(lab[1], lab[2]), "measured", 2.5, "past")),
-    part.regions.filter((other) => other !== region && inView(other.da, other.db))
+    part.regions
+      .filter((other) => other !== region && inView(other.da, other.db))
       .map((other) => mark(...at(other.da, other.db), other.verdict, 3.5)),
     mark(...at(region.da, region.db), region.verdict, 6, "chosen"),
   ];
@@ -49,8 +53,10 @@ function lightness({ region, target }, x, height) {
 }
 
 export function showChroma(view) {
-  const draw = (width, height) =>
-    [plane(view, width - LIGHTNESS_PX, height), lightness(view, width - 56, height)];
+  const draw = (width, height) => [
+    plane(view, width - LIGHTNESS_PX, height),
+    lightness(view, width - 56, height),
+  ];
   const instead = view.part && !view.target ? "No standard" : undefined;
   const title = "The difference in a*, b* and L*, with the tolerance";
   paint($("#chroma .plot"), title, view.region?.dE == null ? null : draw, instead);

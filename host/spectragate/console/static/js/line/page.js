@@ -31,7 +31,8 @@ const drawPart = onChange((part, targets, trend, name) => {
   const region = part && (part.regions.find((each) => each.name === name) ?? worstRegion(part));
   const target = region && targets[part.regions.indexOf(region)];
   const pin = (tapped) => (pinned = tapped === pinned ? null : tapped);
-  for (const show of PANELS) show({ part, region, target, trend, pinned: name === region?.name, pin });
+  for (const show of PANELS)
+    show({ part, region, target, trend, pinned: name === region?.name, pin });
   showTrends(trend);
 });
 
@@ -43,26 +44,34 @@ export function update(now) {
   showYield(now?.health);
   const { clientWidth, clientHeight } = $("#part"); // so that a change of size redraws
   drawPart(part, now?.targets, now?.trend ?? [], pinned, clientWidth, clientHeight);
-  const paused = now?.status.state === "paused";
+  if (!now) return;
+  const paused = now.status.state === "paused";
   $("#pause").hidden = paused;
   $("#resume").hidden = !paused;
-  $("#pause").disabled = $("#start-lot").disabled = !now;
-  $("#end-lot").disabled = !now?.status.lot;
+  $("#end-lot").disabled = !now.status.lot;
 }
 
 $("#start-lot").onclick = action(async () => {
   const lot = field("Lot", { name: "lot", required: true, maxlength: 128, pattern: ".*\\S.*" });
   const answer = await ask("Start a lot", lot, "Start");
-  return answer && `the lot ${(await operate("start-lot", { lot: answer.lot.trim() })).lot} has started`;
+  return (
+    answer && `the lot ${(await operate("start-lot", { lot: answer.lot.trim() })).lot} has started`
+  );
 });
 
 $("#end-lot").onclick = action(async () => {
   const words = html("p", {}, "The next parts will belong to no lot.");
-  return (await ask("End the lot", words, "End")) && (await operate("end-lot")) && "the lot has ended";
+  return (
+    (await ask("End the lot", words, "End")) && (await operate("end-lot")) && "the lot has ended"
+  );
 });
 
 $("#pause").onclick = action(async () => {
-  const words = html("p", {}, "No part is measured until you resume, and a gate rejects those that come.");
+  const words = html(
+    "p",
+    {},
+    "No part is measured until you resume, and a gate rejects those that come.",
+  );
   if (await ask("Pause the station", words, "Pause")) await operate("pause");
 });
 

@@ -14,13 +14,18 @@ function bars({ part, region: chosen, pinned, pin }, width, height) {
   const pitch = (right - left) / regions.length;
   const letters = Math.min(Math.max(...regions.map(({ name }) => name.length)), 10);
   const labelEvery = Math.ceil((LETTER_PX * (letters + 1)) / pitch);
+  const [band, limit] = allowed(frame, tolerance);
   const bar = (region, n) => {
     const { name, verdict, dE, dE_uncertainty: doubt } = region;
-    const x = left + (n + 0.5) * pitch, half = Math.min(0.36 * pitch, 30);
+    const x = left + (n + 0.5) * pitch,
+      half = Math.min(0.36 * pitch, 30);
     return [
       dE != null && box(x - half, y(dE), x + half, bottom, { class: `mark ${verdict}`, rx: 2 }),
-      dE != null && rule(x, y(Math.max(dE - doubt, 0)), x, y(dE + doubt), "whisker"),
-      verdict !== "pass" && label(x, y(dE + doubt) - 10, SIGNS[verdict], "middle", `toned ${verdict}`),
+      dE != null &&
+        pitch > LETTER_PX &&
+        rule(x, y(Math.max(dE - doubt, 0)), x, y(dE + doubt), "whisker"),
+      verdict !== "pass" &&
+        label(x, y(dE + doubt) - 10, SIGNS[verdict], "middle", `toned ${verdict}`),
       n % labelEvery === 0 && label(x, bottom + 15, name.slice(0, letters)),
       box(x - pitch / 2, top, x + pitch / 2, height, {
         class: pinned && region === chosen ? "hit chosen" : "hit",
@@ -28,7 +33,7 @@ function bars({ part, region: chosen, pinned, pin }, width, height) {
       }),
     ];
   };
-  return [frame.grid, allowed(frame, tolerance), regions.map(bar)];
+  return [frame.grid, band, regions.map(bar), limit];
 }
 
 export function showProfile(view) {

@@ -2,7 +2,9 @@
 
 import { axes, curve, label, paint, scale } from "../plot.js";
 
-const FIRST_NM = 400, LAST_NM = 700, STEP_NM = 10;
+const FIRST_NM = 400,
+  LAST_NM = 700,
+  STEP_NM = 10;
 
 export function showSpectrum(place, { region, target }) {
   const draw = (width, height) => {
@@ -10,7 +12,8 @@ export function showSpectrum(place, { region, target }) {
     const most = 10 * Math.ceil(10.5 * Math.max(...both, 0.01));
     const { left, right, bottom, y, grid } = axes(width, height, [0, most]);
     const x = scale([FIRST_NM, LAST_NM], [left, right]);
-    const points = (values) => values.map((value, n) => [x(FIRST_NM + STEP_NM * n), y(100 * value)]);
+    const points = (values) =>
+      values.map((value, n) => [x(FIRST_NM + STEP_NM * n), y(100 * value)]);
     return [
       grid,
       [400, 500, 600].map((nm) => label(x(nm), bottom + 15, nm)),

@@ -44,18 +44,39 @@ function withPart(part, age_s) {
     part.verdict,
     reasons(part.reasons) || reasons(region.flags) || usual,
     [part.part ?? place, age_s < 2 ? "now" : `${duration(age_s)} ago`],
-    dE != null && [`ΔE ${figure(dE)}`, `± ${figure(dE_uncertainty)}${under}, limit ${figure(part.tolerance)}`],
+    dE != null && [
+      `ΔE ${figure(dE)}`,
+      `± ${figure(dE_uncertainty)}${under}, limit ${figure(part.tolerance)}`,
+    ],
   ];
 }
 
 const draw = onChange((tone, word, why, about = [], figures = null) => {
   const sign = SIGNS[word] && svg("svg", { viewBox: "0 0 24 24" }, svg("path", { d: SIGNS[word] }));
+  const fontSize = `min(${120 / (word.length + 1.5)}cqw, 54cqh)`; // as large as fits
   $("#verdict").className = tone;
-  put($("#verdict"),
-    html("p", { class: "about" }, about.map((text) => html("span", {}, text))),
-    html("div", { class: word.length > 4 ? "word long" : "word" }, sign, word.toUpperCase()),
-    html("p", {}, html("span", {}, why),
-      figures && html("span", { class: "figures" }, html("b", {}, figures[0]), " ", html("small", {}, figures[1]))));
+  put(
+    $("#verdict"),
+    html(
+      "p",
+      { class: "about" },
+      about.map((text) => html("span", {}, text)),
+    ),
+    html("div", { class: "word", style: { fontSize } }, sign, word.toUpperCase()),
+    html(
+      "p",
+      {},
+      html("span", {}, why),
+      figures &&
+        html(
+          "span",
+          { class: "figures" },
+          html("b", {}, figures[0]),
+          " ",
+          html("small", {}, figures[1]),
+        ),
+    ),
+  );
 });
 
 export const showVerdict = (now, part) =>
