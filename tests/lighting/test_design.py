@@ -86,18 +86,25 @@ def test_the_order_of_rows_and_columns_changes_nothing(each_led, one_light):
     assert design_lights(shuffled, reference, 1).lights.mixtures() == one_light.mixtures()
 
 
+def seen_under(lights, each_led):
+    """The chart's responses. The optimum is flat, so unlike duties can make the same light."""
+    white = np.array(lights.duties[0])[:, None] * each_led.white.reshape(16, 3)
+    return (each_led.values.reshape(-1, 16, 3) * white).sum(axis=1) / white.sum(axis=0)
+
+
 def test_a_capture_at_lower_duties_gives_the_same_light(booth, each_led, one_light):
     duties = np.linspace(0.25, 1, 16)
     setup = Setup(Lights.of(booth.leds, booth.leds, np.diag(duties)))
     dimmed = replace(each_led, white=each_led.white * duties.repeat(3), setup=setup)
     found = design_lights(dimmed, REFERENCE, 1).lights
-    assert found.duties[0] == pytest.approx(one_light.duties[0], abs=0.02)
+    assert seen_under(found, each_led) == pytest.approx(seen_under(one_light, each_led), abs=0.005)
 
 
 def test_plain_signal_gives_the_same_light_as_ratios_with_their_white(each_led, one_light):
     plain = replace(each_led, values=1e6 * each_led.values * each_led.white, white=None)
     found = design_lights(plain, REFERENCE, 1)
-    assert found.lights.duties[0] == pytest.approx(one_light.duties[0], abs=0.1)
+    expected = seen_under(one_light, each_led)
+    assert seen_under(found.lights, each_led) == pytest.approx(expected, abs=0.005)
     assert found.exposures is None
 
 

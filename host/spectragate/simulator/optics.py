@@ -73,7 +73,7 @@ class Leds:
             np.interp(FINE_NM - shift * rise_k, FINE_NM, power)
             for shift, power in zip(self.shift_nm_per_k, self.data_sheet.power, strict=True)
         ]
-        return np.array(shifted) * np.exp(-self.loss_per_k * rise_k)[:, None]
+        return np.asarray(np.array(shifted) * np.exp(-self.loss_per_k * rise_k)[:, None])
 
 
 def modelled_leds() -> Emission:
