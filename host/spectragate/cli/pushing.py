@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from spectragate.station.updates.report import Report
 
 _PASSWORD_ENV = "SPECTRAGATE_MQTT_PASSWORD"
-_TIMEOUT_S = 120.0
+_TIMEOUT_S = 60.0
 _BROKER_HELP = "The broker: mqtt://HOST[:PORT] or mqtts://..."
 _UNANSWERED = {
     "waiting": "is offline or silent; the broker keeps the update for it",

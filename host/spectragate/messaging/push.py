@@ -19,7 +19,6 @@ from spectragate.station.updates.envelope import update_id
 from spectragate.station.updates.report import Report
 
 _RETAINED_S = 2.0  # for the broker to hand over a station's last status
-_AWAY = ("offline", "stopped")
 
 Result = Literal["active", "staged", "waiting", "failed", "skipped"]
 
@@ -43,6 +42,10 @@ class Remote:
         self._listen(_RETAINED_S)
 
     @property
+    def away(self) -> bool:
+        return self.status is None or self.status.state in ("offline", "stopped")
+
+    @property
     def newest_model(self) -> str:
         if not (model := self.status and (self.status.staged or self.status.model)):
             raise InputError(f"the status of {self.name!r} names no model; give --from MODEL_ID")
@@ -55,11 +58,10 @@ class Remote:
         self._client.publish(self._topic, update, retain=True, timeout_s=60)
 
     def reports(self, wanted: str, timeout_s: float) -> Iterator[Report]:
-        """Each new report on one update, until the time is up or the station is away."""
+        """Each new report on one update, until the time is up."""
         deadline_s = time.monotonic() + timeout_s
         while (left_s := deadline_s - time.monotonic()) > 0:
-            if (before := self.status) and before.state in _AWAY and self._heard.empty():
-                return
+            before = self.status
             self._listen(left_s)
             report = self.status and self.status.update
             if report and report.id == wanted and report != (before and before.update):
@@ -97,10 +99,12 @@ class Rollout:
     def _deliver(self, remote: Remote, update: bytes, canary: bool) -> Outcome:
         remote.send(update)
         wanted = update_id(update)
+        if remote.away:
+            self.show(remote.name, Report(id=wanted, message="offline; waiting for it"))
         report = self._follow(remote, wanted, "checking", self.timeout_s)
         if canary and report and report.stage == "probation":
             report = self._follow(remote, wanted, "probation", self.watch_s) or report
-            if report.stage == "probation" and remote.status and remote.status.state in _AWAY:
+            if report.stage == "probation" and remote.away:
                 return Outcome(remote.name, "waiting", report)
         if report is None:
             return Outcome(remote.name, "waiting")

@@ -178,15 +178,16 @@ class Updater:
     ) -> Report:
         told = f"model {model.id} is active" + (f": {report.replay}" if report.replay else "")
         report, ledger = replace(report, stage="active", message=told), replace(ledger, staged=None)
-        if active is None or active.id != model.id:
-            previous, probation = ledger.previous, None
-            if active is not None:
-                previous = (*previous, active.id)[-_MOST_PREVIOUS:]
-            if active is not None and not vouch:
-                report = replace(report, stage="probation")
-                probation = begin_probation(self._station, report)
-            ledger = replace(ledger, previous=previous, probation=probation)
-        return self._swap(ledger, model, report)
+        previous, probation = ledger.previous, ledger.probation
+        if active is not None and active.id != model.id:
+            previous = (*previous, active.id)[-_MOST_PREVIOUS:]
+            probation = begin_probation(self._station, report)
+        if probation is None or active is None or vouch:
+            probation = None
+        else:
+            report = replace(report, stage="probation")
+            probation = replace(probation, report=report)
+        return self._swap(replace(ledger, previous=previous, probation=probation), model, report)
 
     def _withdraw(self, ledger: Ledger, model_id: str | None, report: Report) -> Report:
         active, report = self._station.selection.model, replace(report, stage="active")
@@ -221,7 +222,9 @@ class Updater:
         report = replace(probation.report, stage="active")
         save_ledger(self._folder, replace(ledger, probation=None).noting(report))
         self._station.reporter.event("info", "probation_passed", f"model {report.model} stays")
-        return self._show(report)
+        # The sender of a later update may not have heard its answer yet.
+        shown = self._station.reporter.status.update
+        return self._show(report) if shown is None or shown.id == report.id else report
 
     def _retry(self, ledger: Ledger, staged: Staged) -> Report:
         try:
