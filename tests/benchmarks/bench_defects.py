@@ -1,11 +1,11 @@
 """Planted stains on moving, textured parts in the simulated booth, with the default limits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
-from scipy.optimize import brentq
 
-from spectragate.colorimetry.agreement import colour_errors
 from spectragate.imaging.defects import DefectLimits
 from spectragate.imaging.meter import Meter
 from spectragate.models.training import train
@@ -15,33 +15,13 @@ from spectragate.simulator.scenes import Part, Stain, centred_region
 from spectragate.simulator.settings import SimulatorSettings
 from tests.benchmarks.booth_trial import Standardized, designed_for, training_chart
 from tests.benchmarks.harness import Row
+from tests.rig.bench import running
+from tests.rig.stains import TEXTURE, Cut, holds, roll_of_cloth, stained, through_a_job
+from tests.rig.trials import designed
 
 PARTS = 1000
-TEXTURE = 0.05
 AREA = centred_region("area", 160, 120, 160, 120)
 SHIFTS = np.array([(0, 0), (6, 0)])
-
-
-@dataclass
-class Cut:
-    """A part cut from a random place in a roll, so that no two have the same weave."""
-
-    part: Part
-    weave: np.ndarray
-
-    def paint(self, size, time_us):
-        brightness = np.roll(self.weave, int(self.part.offset[0]), axis=1)
-        return replace(self.part.paint(size, time_us), brightness=brightness)
-
-
-def stained(reflectance, rng):
-    """A smooth tint, lighter or darker and of any hue, that is CIEDE2000 2 from the part."""
-    tint = rng.normal(size=4) @ np.cos(np.outer(np.arange(4), np.linspace(0, np.pi, 31)))
-
-    def tinted(amount):
-        return reflectance * np.exp(amount * tint / np.abs(tint).max())
-
-    return tinted(brentq(lambda amount: colour_errors(tinted(amount), reflectance) - 2, 0, 10))
 
 
 def trials(texture=TEXTURE, parts=PARTS):
@@ -51,7 +31,7 @@ def trials(texture=TEXTURE, parts=PARTS):
     model = train(station.capture(chart), chart.reference)
     meter = Meter.calibrated(model, [booth.part_region], station.flat, booth.tile)
     colours = belt_samples(booth.settings).reflectance
-    roll = Part(colours[0], texture=texture).paint((4000, 4000), 0).brightness[800:3200, 800:3200]
+    roll = roll_of_cloth(texture)
 
     def field(part, weave):
         steps = zip(SHIFTS, station.duties, station.exposures_us, strict=True)
@@ -71,8 +51,17 @@ def trials(texture=TEXTURE, parts=PARTS):
         )
 
 
-def holds(defect, x, y):
-    return 0 <= x - defect.x <= defect.width and 0 <= y - defect.y <= defect.height
+def station_rows():
+    """Parts arrive shifted and turned, are located, and are searched all over."""
+    with TemporaryDirectory() as scratch, running(designed(Path(scratch), {})) as bench:
+        colours = bench.hardware.samples.reflectance
+        pairs = list(through_a_job(bench, colours, PARTS // len(colours)))
+    failed = [m.verdict == "fail" and any(holds(d, *at) for d in m.defects) for _, m, at in pairs]
+    alarms = [clean.defects != () for clean, _, _ in pairs]  # or the part was never searched
+    case = f"the same through a station's job, failed on {len(pairs)} shifted and turned parts"
+    yield Row(case, "", f"{np.mean(failed):.1%}", "", ">= 99%", np.mean(failed) >= 0.99)
+    case = f"false alarms, or parts not located, among {len(pairs)} clean ones"
+    yield Row(case, "", f"{np.mean(alarms):.1%}", "", "< 1%", np.mean(alarms) < 0.01)
 
 
 def rows():
@@ -84,3 +73,4 @@ def rows():
     yield Row(case, "", f"{found / PARTS:.1%}", "", ">= 99%", found >= 0.99 * PARTS)
     case = f"false alarms on {PARTS} clean parts with {TEXTURE:.0%} texture"
     yield Row(case, "", f"{alarms / PARTS:.1%}", "", "< 1%", alarms < 0.01 * PARTS)
+    yield from station_rows()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from spectragate.errors import InputError
-from spectragate.imaging.defects import MOST_DEFECTS, DefectLimits, find_defects
+from spectragate.imaging.defects import MOST_DEFECTS, DefectLimits, survey
 from spectragate.imaging.meter import Meter
 from spectragate.imaging.regions import Region
 from tests.imaging.support import LEFT, Bench, known_model
@@ -14,6 +14,10 @@ def cloth():
     lab = np.random.default_rng(0).normal((50, 0, 0), (2, 0.7, 0.7), (100, 150, 3))
     lab[..., 0] += 2 * np.sin(2 * x) * np.sin(2 * y)
     return lab.astype(np.float32)
+
+
+def find_defects(*arguments, **options):
+    return survey(*arguments, **options).defects
 
 
 def box(defect):
@@ -72,3 +76,12 @@ def test_a_meter_finds_a_stain_where_it_lies_in_the_frame():
 def test_impossible_limits_are_refused(limit):
     with pytest.raises(InputError, match=next(iter(limit))):
         DefectLimits(**limit)
+
+
+def test_what_lies_around_an_area_is_no_defect_and_does_not_bleed_into_it():
+    lab, inside = cloth(), np.tri(100, 150, dtype=bool)
+    lab[~inside] = (15, 30, np.nan)
+    lab[:50, 100:] = 90
+    lab[70:82, 20:32, 0] -= 2.5
+    (stain,) = find_defects(lab, DefectLimits(), inside=inside)
+    assert box(stain) == pytest.approx((40, 140, 24, 24), abs=8)

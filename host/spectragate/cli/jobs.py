@@ -1,5 +1,6 @@
 """`job new`, `job list` and `job select`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,6 +18,7 @@ app = typer.Typer(no_args_is_help=True, help="Say what is measured on a product,
 _AREA = "X,Y,WIDTH,HEIGHT"
 _REGION, _GRID, _ZONES = f"NAME,{_AREA}", f"{_AREA},ROWS,COLUMNS", f"{_AREA},COUNT"
 _BOX, _CMC, _STEPS = "PART,LOW,HIGH", "L,C", "DL,DC,DH"
+_DEFECTS = "DIFFERENCE,AREA_PX"
 
 NameArgument = Annotated[str, typer.Argument(metavar="NAME", help="The job's name.")]
 _Texts = list[str] | None
@@ -48,6 +50,16 @@ def new(
     shade_steps: Annotated[
         str | None, typer.Option(metavar=_STEPS, help="Sort into 555 shades of this size.")
     ] = None,
+    locate: Annotated[
+        bool, typer.Option("--locate", help="Follow parts by the outline of the one in view now.")
+    ] = False,
+    outline: Annotated[
+        str | None, typer.Option(metavar=_AREA, help="Follow parts that are this rectangle.")
+    ] = None,
+    turn: Annotated[float, typer.Option(help="The most degrees that they turn either way.")] = 30,
+    defects: Annotated[
+        str | None, typer.Option(metavar=_DEFECTS, help="Fail parts on stains; try 1.2,144.")
+    ] = None,
 ) -> None:
     """Write jobs/NAME.toml. With no regions given, the middle of the frame is measured."""
     from msgspec.structs import replace
@@ -71,7 +83,10 @@ def new(
         "observer": observer,
         "indices": index or [],
         "shade_steps": shade_steps and list(_fields(shade_steps, _STEPS).values()),
+        "defects": defects and _fields(defects, _DEFECTS),
     }
+    if locate or outline:
+        table["locate"] = {"outline": _outline(directory, outline), "turn_deg": turn}
     job = convert(table, Job, f"the job {name!r}")
     if standard is not None:
         job = replace(job, standards=_standards(standard, sample, job))
@@ -80,6 +95,16 @@ def new(
     perform(directory, NewJob(name, job))
     then = "" if standard else ", and teach its standard"
     console.print(f"Wrote {directory / 'jobs' / name}.toml. Next, select the job{then}.")
+
+
+def _outline(directory: Path, rectangle: str | None) -> Sequence[tuple[int, int]]:
+    from spectragate.cli.reach import perform
+    from spectragate.station.operations.outline import TraceOutline
+
+    if rectangle is None:
+        return perform(directory, TraceOutline())
+    x, y, width, height = _fields(rectangle, _AREA).values()
+    return (x, y), (x + width, y), (x + width, y + height), (x, y + height)
 
 
 def _fields(text: str, form: str) -> dict[str, Any]:

@@ -46,11 +46,15 @@ def measure(
     regions: Annotated[
         Path | None, typer.Option(help="For --frames: a table of name, x, y, width and height.")
     ] = None,
+    maps: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Write a Lab TIFF, an sRGB picture and an ENVI cube."),
+    ] = None,
     yes: YesOption = False,
     json: JsonOption = False,
 ) -> None:
     """Measure named samples and keep their raw responses, or measure saved raw frames."""
-    from spectragate.cli.saved_frames import read_saved
+    from spectragate.cli.saved_frames import print_verdicts, read_saved
     from spectragate.spectra.reading import read_spectra
     from spectragate.spectra.writing import SPECTRA_SUFFIXES, write_spectra
     from spectragate.station.readings import spectra_of
@@ -69,9 +73,9 @@ def measure(
     if output:
         check_output(output, SPECTRA_SUFFIXES, [lab.source if lab else None, regions])
     if frames:
-        source = read_saved(directory, frames, material, white, pixel_format, regions)
+        source = read_saved(directory, frames, material, white, pixel_format, regions, maps)
     else:
-        source = _read_samples(directory, names, material, region, save_frames, yes)
+        source = _read_samples(directory, names, material, region, save_frames, maps, yes)
     readings: list[SampleReading] = []
     try:
         for reading in source:
@@ -79,6 +83,8 @@ def measure(
     finally:  # what was read before an error or Ctrl-C is not lost
         if readings:
             (print_json if json else print_readings)(readings)
+            if not json:
+                print_verdicts(readings)
             if output:
                 write_spectra(output, spectra_of(readings))
     if invalid := [reading.name for reading in readings if reading.reflectance is None]:
@@ -102,9 +108,11 @@ def _read_samples(
     material: str | None,
     region: str | None,
     save_frames: Path | None,
+    maps: Path | None,
     yes: bool,
 ) -> Iterator["SampleReading"]:
     from spectragate.cli.reach import hardware_for
+    from spectragate.cli.saved_frames import map_sample
     from spectragate.files import write_file
     from spectragate.station.control import reach
     from spectragate.station.folder import Folder
@@ -115,7 +123,7 @@ def _read_samples(
         with progress(name) as show:
             return station.perform(Measure(name, material, region, with_frames=keep), show)
 
-    operator, keep = Operator(directory, yes, len(names)), save_frames is not None
+    operator, keep = Operator(directory, yes, len(names)), bool(save_frames or maps)
     with reach(Folder(directory), hardware_for) as station:
         for name in names:
             measured = operator.after(f"lay {name!r} in view", partial(read, name))
@@ -124,3 +132,5 @@ def _read_samples(
                 (place := save_frames / file_stem(name)).mkdir(parents=True, exist_ok=True)
                 for file, content in measured.files.items():
                     write_file(place / Path(file).name, content)
+            if maps:
+                map_sample(directory, name, measured.files, material, maps)

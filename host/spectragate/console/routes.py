@@ -16,6 +16,7 @@ from starlette.staticfiles import StaticFiles
 from spectragate.console import history, setup
 from spectragate.console.access import refusal
 from spectragate.console.export import Export, exported
+from spectragate.console.heat_map import heat_map
 from spectragate.console.live import Live
 from spectragate.console.metrics import health, metrics
 from spectragate.console.picture import picture
@@ -81,6 +82,7 @@ def application(window: Window) -> Starlette:
         reading("/metrics", lambda _: metrics(window), prompt),
         reading("/api/live", lambda _: live.now(), prompt),
         reading("/api/picture", lambda _: picture(window.view), patient),
+        reading("/api/heat-map", lambda r: heat_map(window.view, r.query_params), patient),
         reading("/api/model", lambda _: setup.active_model(window), patient),
         reading("/api/jobs", lambda _: setup.jobs(window), patient),
         reading("/api/job", lambda r: setup.job(window, r.query_params.get("name", "")), patient),

@@ -4,14 +4,16 @@ A call to a maths library would stop that, so there is nothing here but arithmet
 Every constant is wrapped, because a bare one would turn the whole loop to double precision.
 """
 
-import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy import float32 as f32
+from numpy.polynomial import Chebyshev, Polynomial
 
 from spectragate.colorimetry.lab import KNEE, TOE_SLOPE
 from spectragate.imaging.compiled import inlined, step
 from spectragate.imaging.rows import SPAN, Singles
+from spectragate.spectra.grid import Floats
 
 Lab = tuple[f32, f32, f32]
 
@@ -21,9 +23,40 @@ RUN = SPAN // 2
 FIRST, SECOND, THIRD, _STRETCH, _CHROMA, _X, _Y, RUN_FLOATS = (RUN * row for row in range(8))
 
 _TINY = 1e-24  # keeps a grey's hue from being 0 / 0
-_H30, _H6, _H63, _H275 = (
-    (f32(math.cos(angle)), f32(math.sin(angle))) for angle in np.radians([30, -6, 63, 275])
-)
+_BLUE_COS, _BLUE_SIN = f32(np.cos(np.radians(275))), f32(np.sin(np.radians(275)))
+_BLUE_FROM = 0.15  # the cosine of a hue's angle from blue below which the rotation has died away
+
+
+def _terms(function: Callable[[Floats], Floats], degree: int, *ends: float) -> tuple[f32, ...]:
+    """The polynomial nearest to a function between two ends, highest power first."""
+    nearest = Chebyshev.interpolate(function, degree, ends).convert(kind=Polynomial)
+    return tuple(map(f32, nearest.coef[::-1]))
+
+
+def _hue_weight(hue: Floats) -> Floats:
+    """The formula's T."""
+    waves = np.cos(np.outer(hue, [1, 2, 3, 4]) + np.radians([-30, 0, 6, -63]))
+    return np.asarray(1 + waves @ [-0.17, 0.24, 0.32, -0.20])
+
+
+def _even_weight(cos: Floats) -> Floats:
+    return (_hue_weight(np.arccos(cos)) + _hue_weight(-np.arccos(cos))) / 2
+
+
+def _odd_weight(cos: Floats) -> Floats:
+    return np.asarray((_hue_weight(np.arccos(cos)) - _even_weight(cos)) / np.sqrt(1 - cos**2))
+
+
+def _rotation(above_half: Floats) -> Floats:
+    """R_T over vividness, by how far the cosine of the hue's angle from blue lies above 0.5."""
+    degrees = np.degrees(np.arccos(above_half + 0.5))
+    return np.asarray(-2 * np.sin(np.radians(60) * np.exp(-((degrees / 25) ** 2))))
+
+
+# T is exactly a polynomial in the hue's cosine, plus its sine times another.
+_EVEN_WEIGHT, _ODD_WEIGHT = _terms(_even_weight, 4, -1, 1), _terms(_odd_weight, 3, -1, 1)
+_ROTATION = _terms(_rotation, 13, _BLUE_FROM - 0.5, 0.5)
+_ROOT_MENDING = _terms(lambda miss: (1 - miss) ** (-2 / 3), 4, -0.122, 0.092)
 
 
 @step
@@ -42,13 +75,12 @@ def run_to_lab(run: Singles, count: int, offset: Lab) -> None:
 
 @inlined
 def _compress(value: f32) -> f32:
-    """The cube root, by Newton's method on its inverse from a third of the float's exponent."""
+    """The cube root, mended from the rough inverse that a third of the float's bits gives."""
     bits = f32(value).view(np.int32)
     inverse = np.int32(f32(0x54A2FA8C) - f32(bits) * f32(1 / 3)).view(f32)
-    for _ in range(3):
-        inverse *= f32(4 / 3) - f32(1 / 3) * value * inverse * inverse * inverse
-    toe = value * f32(TOE_SLOPE) + f32(4 / 29)
-    return f32(value * inverse * inverse if value > f32(KNEE) else toe)
+    rough = value * inverse * inverse
+    root = rough * _polynomial(_ROOT_MENDING, f32(1) - rough * inverse)
+    return f32(root if value > f32(KNEE) else value * f32(TOE_SLOPE) + f32(4 / 29))
 
 
 @step
@@ -67,8 +99,8 @@ def run_to_de2000(run: Singles, count: int, standard: Lab) -> None:
         run[_STRETCH + i] = f32(1.5) - half * _vividness(half * (_length(a1, b1) + _length(a2, b2)))
     for i in range(count):
         stretch, a2, b2 = run[_STRETCH + i], run[SECOND + i], run[THIRD + i]
-        c1, c2 = _length(stretch * a1, b1), _length(stretch * a2, b2)
-        x1, y1, x2, y2 = stretch * a1 / c1, b1 / c1, stretch * a2 / c2, b2 / c2
+        (x1, y1), (x2, y2) = _direction(stretch * a1, b1), _direction(stretch * a2, b2)
+        c1, c2 = x1 * stretch * a1 + y1 * b1, x2 * stretch * a2 + y2 * b2
         turn = one if x1 * y2 >= y1 * x2 else -one
         # The sum of two hues and the normal to their difference both point along their mean, and
         # one of the two is long wherever the other vanishes.
@@ -77,13 +109,14 @@ def run_to_de2000(run: Singles, count: int, standard: Lab) -> None:
         run[SECOND + i] = (c2 - c1) / (one + f32(0.045) * chroma)
         run[THIRD + i] = turn * np.sqrt(c1 * c2 * ((x2 - x1) ** 2 + (y2 - y1) ** 2))
     for i in range(count):
-        x, y = run[_X + i], run[_Y + i]
-        cos, sin = x / _length(x, y), y / _length(x, y)
-        run[_X + i], run[_Y + i] = _hue_weight(cos, sin), _blue_rotation(cos, sin)
+        cos, sin = _direction(run[_X + i], run[_Y + i])
+        run[_X + i] = _polynomial(_EVEN_WEIGHT, cos) + sin * _polynomial(_ODD_WEIGHT, cos)
+        blue = cos * _BLUE_COS + sin * _BLUE_SIN
+        run[_Y + i] = _polynomial(_ROTATION, max(blue, f32(_BLUE_FROM)) - half)
     for i in range(count):
         light, vivid, chroma = run[FIRST + i], run[SECOND + i], run[_CHROMA + i]
         hue = run[THIRD + i] / (one + f32(0.015) * chroma * run[_X + i])
-        rotation = f32(-2) * _vividness(chroma) * run[_Y + i]
+        rotation = _vividness(chroma) * run[_Y + i]
         run[FIRST + i] = np.sqrt(light * light + vivid * vivid + hue * hue + rotation * vivid * hue)
 
 
@@ -93,35 +126,22 @@ def _length(x: f32, y: f32) -> f32:
 
 
 @inlined
+def _direction(x: f32, y: f32) -> tuple[f32, f32]:
+    inverse = f32(1) / _length(x, y)
+    return x * inverse, y * inverse
+
+
+@inlined
 def _vividness(chroma: f32) -> f32:
-    seventh = (chroma * chroma * chroma) ** 2 * chroma
-    return f32(np.sqrt(seventh / (seventh + f32(25.0**7))))
+    """sqrt(C^7 / (C^7 + 25^7)), with the root below the line, where it is several times cheaper."""
+    ratio = chroma * f32(1 / 25)
+    seventh = (ratio * ratio * ratio) ** 2 * ratio
+    return f32(seventh / np.sqrt(seventh * (seventh + f32(1)) + f32(_TINY)))
 
 
 @inlined
-def _hue_weight(cos: f32, sin: f32) -> f32:
-    """T, by the formulas for multiple angles."""
-    cos2, sin2 = cos * cos - sin * sin, f32(2) * cos * sin
-    cos3, sin3 = cos2 * cos - sin2 * sin, sin2 * cos + cos2 * sin
-    cos4, sin4 = cos2 * cos2 - sin2 * sin2, f32(2) * cos2 * sin2
-    return (
-        f32(1)
-        - f32(0.17) * (cos * _H30[0] + sin * _H30[1])
-        + f32(0.24) * cos2
-        + f32(0.32) * (cos3 * _H6[0] + sin3 * _H6[1])
-        - f32(0.20) * (cos4 * _H63[0] + sin4 * _H63[1])
-    )
-
-
-@inlined
-def _blue_rotation(cos: f32, sin: f32) -> f32:
-    """sin(60 deg x exp(-((hue - 275 deg) / 25 deg)^2)), by Taylor series of acos^2, exp and sin."""
-    one = f32(1)
-    v = one - cos * _H275[0] - sin * _H275[1]
-    tail = f32(4 / 45) + v * (f32(1 / 35) + v * f32(16 / 1575))
-    angle_squared = v * (f32(2) + v * (f32(1 / 3) + v * tail))
-    e = angle_squared * f32(1 / math.radians(25) ** 2 / 8)
-    eighth_root = one / (one + e * (one + e * (f32(1 / 2) + e * (f32(1 / 6) + e * f32(1 / 24)))))
-    angle = f32(math.pi / 3) * ((eighth_root**2) ** 2) ** 2
-    a = angle * angle
-    return angle * (one - a * (f32(1 / 6) - a * (f32(1 / 120) - a * f32(1 / 5040))))
+def _polynomial(terms: tuple[f32, ...], x: f32) -> f32:
+    total = terms[0]
+    for term in terms[1:]:
+        total = total * x + term
+    return total

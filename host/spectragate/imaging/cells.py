@@ -1,5 +1,6 @@
 """Every 2 x 2 cell's responses, Lab or colour difference, in one pass over the raw frames."""
 
+from collections.abc import Sequence
 from enum import IntEnum
 
 import numpy as np
@@ -21,7 +22,6 @@ from spectragate.imaging.flags import DEAD, FAINT, LIT
 from spectragate.imaging.flatfield import PLANE_CLIPPED, PLANE_FORMAT, PLANE_ZERO, FlatField
 from spectragate.imaging.rows import (
     SCRATCH_ROW,
-    SPAN,
     Codes,
     FrameTable,
     Ints,
@@ -35,6 +35,7 @@ from spectragate.imaging.threads import share_out
 from spectragate.spectra.grid import Floats
 
 Window = tuple[int, int, int, int]  # left, top, right and bottom, in cells
+_Place = tuple[int, int, int]  # the x, y and count of a run of cells
 
 # Until a run's colours are complete, its spare rows hold a channel's responses and four of pixels.
 _RESPONSE, _SITES = THIRD + RUN, THIRD + 2 * RUN
@@ -51,6 +52,8 @@ _LIGHT = np.dtype(
     [
         ("x", np.int64),  # the shift, in cells
         ("y", np.int64),
+        ("ambient_x", np.int64),  # from there to where its ambient light is read
+        ("ambient_y", np.int64),
         ("ambient_share", f32),
         ("clipped_from", f32),
         ("lowest_code", f32, 4),  # for each of a cell's pixels; a dead channel may read zero
@@ -76,16 +79,17 @@ class Cells:
         self._lights, self._channels = _lights(flat, cycle), _channels(flat, cycle, gain)
         height, width = flat.size
         self.whole: Window = 0, 0, width // 2, height // 2
-        moves = cycle.shifts // 2
+        moves = np.vstack([cycle.shifts, cycle.ambient_shifts]) // 2
         corners = *np.maximum(-moves.min(axis=0), 0), *(self.whole[2:] - moves.max(axis=0))
         self._seen = overlap(self.whole, tuple(map(int, corners)))
 
-    def blank(self, window: Window, depth: int) -> Singles:
+    def blank(self, window: Window, depth: int, every: int = 1) -> Singles:
         """(rows, columns, depth), already NaN where a shift takes a light out of the frame."""
         left, top, right, bottom = window
-        out = np.empty((bottom - top, right - left, depth), f32)
         x0, y0, x1, y1 = overlap(window, self._seen)
-        out[: y0 - top] = out[y1 - top :] = out[:, : x0 - left] = out[:, x1 - left :] = np.nan
+        first, last, rows = (-((top - y) // every) for y in (y0, y1, bottom))
+        out = np.empty((rows, right - left, depth), f32)
+        out[:first] = out[last:] = out[:, : x0 - left] = out[:, x1 - left :] = np.nan
         return out
 
     def responses(self, window: Window) -> Singles:
@@ -102,13 +106,15 @@ class Cells:
         output: Output,
         to_xyz: Floats,
         standard: Floats | None = None,
+        every: int = 1,
     ) -> None:
-        """Write `part` of the `blank` of `window`.
+        """Write `part` of the `blank` of `window`, or of `every` so many of its rows.
 
         `to_xyz`, (channels + 1, 3), gives X/Xn, Y/Yn and Z/Zn; its last row is the offset.
         """
         left, top, right, bottom = overlap(overlap(window, part), self._seen)
         light, a, b = np.zeros(3, f32) if standard is None else standard.astype(f32)
+        first, last = (-((window[1] - y) // every) for y in (top, bottom))
         matrix = np.ascontiguousarray(to_xyz, f32)
 
         def work(start: int, stop: int) -> None:
@@ -121,16 +127,17 @@ class Cells:
                 matrix,
                 (light, a, b),
                 output.value,
-                (left, top + start, right, top + stop),
+                (left, first + start, right, first + stop),
                 window,
+                every,
                 out.ravel(),
                 *workspace(_END),
             )
 
-        share_out(work, bottom - top, 4 * (bottom - top) * (right - left) * len(self._lights))
+        share_out(work, last - first, 4 * (last - first) * (right - left) * len(self._lights))
 
 
-def overlap(window: Window, other: tuple[int, ...]) -> Window:
+def overlap(window: Window, other: Sequence[int]) -> Window:
     """The part of `window` within `other`; if there is none, an empty window inside the first."""
     left, top, right, bottom = window
     x0, y0 = min(max(other[0], left), right), min(max(other[1], top), bottom)
@@ -140,6 +147,7 @@ def overlap(window: Window, other: tuple[int, ...]) -> Window:
 def _lights(flat: FlatField, cycle: Cycle) -> np.ndarray:
     lights = np.empty(len(flat.lights), _LIGHT)
     lights["x"], lights["y"] = cycle.shifts.T // 2
+    lights["ambient_x"], lights["ambient_y"] = (cycle.ambient_shifts - cycle.shifts).T // 2
     lights["ambient_share"] = cycle.ambient_shares
     lights["clipped_from"] = flat.pixel_format.clip_level
     lights["lowest_code"] = flat.brightest[:, np.ravel(flat.pixel_format.sites)] >= LIT
@@ -171,26 +179,33 @@ def _sweep(
     output: int,
     part: Window,
     window: Window,
+    every: int,
     out: Singles,
     work: Singles,
     scratch: int,
 ) -> None:
+    """`part` counts its rows in `out`."""
     colours = channels.shape[1]
-    for y in range(part[1], part[3]):
+    for row in range(part[1], part[3]):
+        y = window[1] + row * every
         for x in range(part[0], part[2], RUN):
             count = min(RUN, part[2] - x)
-            at = (y - window[1]) * (window[2] - window[0]) + x - window[0]
+            at = row * (window[2] - window[0]) + x - window[0]
             for i in range(count):
                 work[FIRST + i] = work[SECOND + i] = work[THIRD + i] = 0
             for number in range(len(lights)):
                 light = lights[number]
                 place = x + light["x"], y + light["y"], count
-                _read_sites(frames, number, len(lights), light, place, work, scratch)
+                below = place[1] + every >> coarseness, place[0] >> coarseness, count >> coarseness
+                _read_sites(frames, number, len(lights), light, place, every, work, scratch)
                 for colour in range(colours):
                     channel = number * colours + colour
                     white = _read_plane(planes, channel, coarseness, place, scratch)
                     plane, spare = channels.size + colour, scratch + SCRATCH_ROW
                     dark = _read_plane(planes, plane, coarseness, place, spare)
+                    prefetch_row(planes, channel, *below)
+                    if not number:
+                        prefetch_row(planes, plane, *below)
                     weights = to_xyz[channel, 0], to_xyz[channel, 1], to_xyz[channel, 2]
                     _respond(light, channels[number, colour], white, dark, weights, work)
                     if output == Output.RESPONSES:
@@ -207,7 +222,8 @@ def _read_sites(
     frame: int,
     ambient_frame: int,
     light: np.void,
-    place: tuple[int, int, int],
+    place: _Place,
+    every: int,
     work: Singles,
     scratch: int,
 ) -> None:
@@ -215,12 +231,13 @@ def _read_sites(
     x, y, count = place
     share, top = light["ambient_share"], light["clipped_from"]
     for parity in range(2):
-        prefetch_row(frames, frame, 2 * y + parity, 2 * x + SPAN, SPAN)
+        prefetch_row(frames, frame, 2 * y + parity + 2 * every, 2 * x, 2 * count)
         row = ambient = read_row(frames, frame, 2 * y + parity, 2 * x, 2 * count, scratch)
         if share:
             spare = scratch + SCRATCH_ROW
-            prefetch_row(frames, ambient_frame, 2 * y + parity, 2 * x + SPAN, SPAN)
-            ambient = read_row(frames, ambient_frame, 2 * y + parity, 2 * x, 2 * count, spare)
+            left, line = 2 * (x + light["ambient_x"]), 2 * (y + light["ambient_y"]) + parity
+            prefetch_row(frames, ambient_frame, line + 2 * every, left, 2 * count)
+            ambient = read_row(frames, ambient_frame, line, left, 2 * count, spare)
         even, odd = light["lowest_code"][2 * parity], light["lowest_code"][2 * parity + 1]
         sites = work[_SITES + 2 * RUN * parity :]
         for i in range(count):
@@ -235,14 +252,11 @@ def _less_ambient(code: int, ambient: int, share: f32, lowest: f32, top: f32) ->
 
 
 @inlined
-def _read_plane(
-    planes: Ints, plane: int, coarseness: int, place: tuple[int, int, int], scratch: int
-) -> Codes:
+def _read_plane(planes: Ints, plane: int, coarseness: int, place: _Place, scratch: int) -> Codes:
     """A plane's levels for a run of cells, of which 2**coarseness a side share a block."""
     x, y, count = place
     blocks = read_row(planes, plane, y >> coarseness, x >> coarseness, count, scratch)
     if not coarseness:
-        prefetch_row(planes, plane, y, x + RUN, RUN)
         return blocks
     levels = codes_at(scratch, count)
     for i in range(count):

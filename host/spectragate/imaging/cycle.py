@@ -1,7 +1,8 @@
 """One cycle's frames, exposures and shifts: checked, and related to the ambient frame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +23,12 @@ class Cycle:
     ambient_shares: Floats
     stretches: Floats  # the exposure over the white's
     shifts: NDArray[np.int64]  # even, as (x, y)
+    ambient_shifts: NDArray[np.int64]  # where a map takes each light's ambient light from
+
+    def with_room_light(self) -> Self:
+        """As if no ambient frame had been taken."""
+        shares = np.zeros_like(self.ambient_shares)
+        return replace(self, ambient=None, ambient_shares=shares, ambient_shifts=self.shifts)
 
 
 def check_frames(

@@ -1,6 +1,7 @@
 """Stains and streaks in a Lab map."""
 
 import math
+from dataclasses import dataclass
 
 import cv2
 import msgspec
@@ -22,6 +23,8 @@ from spectragate.imaging.rows import Singles
 
 MOST_DEFECTS = 100  # the largest; a part with more needs no longer list
 _ENOUGH_FOR_A_MEDIAN = 10_000
+
+Mask = NDArray[np.bool_]
 
 
 class DefectLimits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -49,15 +52,31 @@ class Defect(msgspec.Struct, frozen=True):
     difference: float | None
 
 
-def find_defects(
-    lab: Singles, limits: DefectLimits, origin: tuple[int, int] = (0, 0)
-) -> tuple[Defect, ...]:
-    """What stands out from the median colour of a map of cells, largest first.
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """One area's defects, largest first, and the map in which they were found."""
+
+    defects: tuple[Defect, ...]
+    differences: Singles  # smoothed, by cells; NaN outside the area and where not known
+    origin: tuple[int, int]  # the map's top left corner, in pixels
+
+
+def survey(
+    lab: Singles, limits: DefectLimits, origin: tuple[int, int] = (0, 0), inside: Mask | None = None
+) -> Survey:
+    """Find what stands out from the median colour of a map's cells, or of those `inside`.
 
     A patch that cannot be measured counts as well: a stain may be bright enough to clip.
     """
-    differences = smoothed_difference(lab, limits.smoothing_px)
-    marked = ~(differences <= limits.difference)
+    inside = np.ones(lab.shape[:2], bool) if inside is None else inside
+    differences = _smoothed_difference(lab, inside & np.isfinite(lab[..., 0]), limits.smoothing_px)
+    marked = inside & ~(differences <= limits.difference)
+    return Survey(_patches(marked, differences, limits, origin), differences, origin)
+
+
+def _patches(
+    marked: Mask, differences: Singles, limits: DefectLimits, origin: tuple[int, int]
+) -> tuple[Defect, ...]:
     if 4 * np.count_nonzero(marked) < limits.area_px:
         return ()
     _, labels, stats, _ = cv2.connectedComponentsWithStats(marked.view(np.uint8))
@@ -72,26 +91,33 @@ def find_defects(
     return tuple(defects)
 
 
-def smoothed_difference(lab: Singles, smoothing_px: int) -> Singles:
+def _smoothed_difference(lab: Singles, known: Mask, smoothing_px: int) -> Singles:
     """Each cell's CIEDE2000 from the median colour, with Lab averaged first.
 
     Averaging the differences instead would keep the noise, since they are never negative.
     """
-    known = np.isfinite(lab[..., 0])
     step = max(1, math.isqrt(known.size // _ENOUGH_FOR_A_MEDIAN))
     if not (sample := lab[::step, ::step][known[::step, ::step]]).size:
         return np.full(known.shape, np.nan, np.float32)
     colour = np.median(sample, axis=0).astype(np.float32)
     # Cells that are unknown or beyond the edge count as the median: they can raise no alarm.
-    offsets = lab - np.tile(colour, (lab.shape[1], 1))  # a whole row broadcasts faster than three
-    cv2.patchNaNs(offsets, 0)
+    offsets = _offsets(lab.ravel(), known.ravel(), tuple(colour)).reshape(lab.shape)
     side = smoothing_px // 2 | 1
     cv2.blur(offsets, (side, side), offsets, borderType=cv2.BORDER_CONSTANT)
     return _differences(offsets.ravel(), known.ravel(), tuple(colour)).reshape(known.shape)
 
 
 @kernel
-def _differences(offsets: Singles, known: NDArray[np.bool_], colour: Lab) -> Singles:
+def _offsets(lab: Singles, known: Mask, colour: Lab) -> Singles:
+    out, nothing = np.empty_like(lab), (np.float32(0), np.float32(0), np.float32(0))
+    for i in range(len(known)):
+        light, a, b = lab[3 * i] - colour[0], lab[3 * i + 1] - colour[1], lab[3 * i + 2] - colour[2]
+        out[3 * i], out[3 * i + 1], out[3 * i + 2] = (light, a, b) if known[i] else nothing
+    return out
+
+
+@kernel
+def _differences(offsets: Singles, known: Mask, colour: Lab) -> Singles:
     out, run = np.empty(len(known), np.float32), np.empty(RUN_FLOATS, np.float32)
     for start in range(0, len(known), RUN):
         count, some = min(RUN, len(known) - start), offsets[3 * start :]

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from spectragate.colorimetry.lab import relative_to_lab
 from spectragate.errors import InputError
-from spectragate.imaging.cells import Cells, Output, Window
+from spectragate.imaging.cells import Cells, Output, Window, overlap
 from spectragate.imaging.cycle import Cycle
-from spectragate.imaging.defects import Defect, DefectLimits, find_defects
+from spectragate.imaging.defects import Defect, DefectLimits, Mask, Survey, survey
 from spectragate.imaging.photometer import Photometer, Readout
 from spectragate.imaging.regions import Region, boxes_of
 from spectragate.imaging.rows import Singles
@@ -57,8 +57,14 @@ class Field:
 
     def defects(self, limits: DefectLimits, area: Region | None = None) -> tuple[Defect, ...]:
         """Stains and streaks against the area's own colour, in the frame's pixels."""
+        return self.survey(limits, area).defects
+
+    def survey(
+        self, limits: DefectLimits, area: Region | None = None, inside: Mask | None = None
+    ) -> Survey:
+        """As `defects`, with their map. `inside` narrows the area to some of its cells."""
         left, top, _, _ = self._window(area)
-        return find_defects(self.lab(area), limits, (2 * left, 2 * top))
+        return survey(self.lab(area), limits, (2 * left, 2 * top), inside)
 
     def reflectance_strips(self, area: Region | None = None) -> Iterator[Singles]:
         """The cube from the top down, as (some rows, columns, 31), by the model in full."""
@@ -101,7 +107,7 @@ class Field:
     def _typical(self, responses: Floats) -> Floats:
         """The most ordinary of the valid regions, or else of the first region's usable cells."""
         if not len(responses):
-            cells = self._cells.responses(tuple(self._regions[0].tolist()))
+            cells = self._cells.responses(overlap(self._cells.whole, self._regions[0].tolist()))
             usable = cells[np.isfinite(cells).all(axis=2)].astype(float)
             return np.median(usable, axis=0) if len(usable) else np.full(cells.shape[2], 0.5)
         distances = np.abs(responses - np.median(responses, axis=0)).sum(axis=1)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectragate.imaging.moments import Moments
+from spectragate.imaging.plane_sums import Levels
 
 # The white plate's signal, as a share of full scale.
 LIT = 0.02  # a light needs this much in its strongest colour
@@ -42,7 +43,7 @@ def fault_names(faults: int) -> tuple[str, ...]:
 TILE_FLAGS = frozenset(fault_names(Fault.TILE_CLIPPED | Fault.TILE_STARVED | Fault.TILE_CHANGED))
 
 
-def too_many_left_out(pixels: Moments, share: float) -> NDArray[np.bool_]:
+def too_many_left_out(pixels: Moments | Levels, share: float) -> NDArray[np.bool_]:
     return (pixels.left_out > np.maximum(share * (pixels.kept + pixels.left_out), 1)) | (
         pixels.kept < 3 * pixels.left_out
     )

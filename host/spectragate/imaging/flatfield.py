@@ -20,6 +20,7 @@ from spectragate.imaging.cycle import (
     clipping_bias,
 )
 from spectragate.imaging.pixels import PixelFormat, Pixels
+from spectragate.imaging.plane_sums import PlaneSums
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.tables import positions
 
@@ -64,6 +65,11 @@ class FlatField:
         levels = np.percentile(np.where(sample == PLANE_CLIPPED, PLANE_ZERO, sample), 90, (2, 3))
         return np.asarray((levels - PLANE_ZERO) * self.code_step / self.pixel_format.full_scale)
 
+    @cached_property
+    def sums(self) -> tuple[PlaneSums, PlaneSums]:
+        """Of the white and of the dark."""
+        return PlaneSums(self.white, PLANE_CLIPPED), PlaneSums(self.dark[None], PLANE_CLIPPED)
+
     def select(self, lights: Sequence[str]) -> Self:
         """The flat field of these lights, in this order."""
         if tuple(lights) == self.lights:
@@ -92,9 +98,8 @@ class FlatField:
             exposures = check_exposures(exposures_us, self.lights)
         ambient_us = None if ambient is None else ambient_exposure(exposures, ambient_us)
         shares = ambient_shares(exposures, ambient_us, self.dark_us)
-        return Cycle(
-            frames, ambient, shares, exposures / standard, check_shifts(shifts, self.lights)
-        )
+        moves = check_shifts(shifts, self.lights)
+        return Cycle(frames, ambient, shares, exposures / standard, moves, moves)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Arrays for `numpy.savez`; none needs pickle."""

@@ -1,5 +1,6 @@
 """Raw frames to spectra and colours."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,13 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from spectragate.colorimetry.lab import relative_to_lab, relative_weights, to_lab
 from spectragate.errors import InputError, some
+from spectragate.imaging.cycle import Cycle
 from spectragate.imaging.field import Field
 from spectragate.imaging.flags import TILE_FLAGS, Fault, fault_names
 from spectragate.imaging.flatfield import FlatField, WhiteAccumulator
 from spectragate.imaging.photometer import Photometer, Readout
 from spectragate.imaging.pixels import PixelFormat, Pixels
 from spectragate.imaging.regions import Region
-from spectragate.imaging.rows import Singles
+from spectragate.imaging.rows import Ints, Singles
 from spectragate.models.model import Model
 from spectragate.spectra.grid import BANDS, Floats
 from spectragate.spectra.lights import split_channel
@@ -33,6 +35,14 @@ class Reading:
     flags: tuple[tuple[str, ...], ...]
     valid: NDArray[np.bool_]
     readout: Readout
+
+    def voided(self, codes: tuple[str, ...]) -> Self:
+        """With no values. The raw responses go too: a later model must make no colour of them."""
+        readout, valid = self.readout, np.zeros_like(self.valid)
+        flags = tuple((*codes, *own) for own in readout.flags)
+        readout = replace(readout, responses=readout.responses * np.nan, flags=flags, valid=valid)
+        values = self.reflectance * np.nan, self.uncertainty * np.nan, self.lab * np.nan
+        return type(self)(*values, flags, valid, readout)
 
 
 class Meter:
@@ -104,6 +114,12 @@ class Meter:
             observer=observer,
         )
 
+    def moved_to(self, boxes: Ints) -> Self:
+        """With its regions elsewhere; see `Photometer.moved_to`."""
+        moved = copy.copy(self)
+        moved.photometer = self.photometer.moved_to(boxes)
+        return moved
+
     def measure(
         self,
         frames: Sequence[Pixels],
@@ -113,7 +129,12 @@ class Meter:
         ambient_us: float | None = None,
     ) -> Reading:
         """Measure one frame for each of `lights`, in that order; see `Photometer.read`."""
-        readout = self.photometer.read(frames, exposures_us, ambient, ambient_us, shifts)
+        return self.measure_cycle(
+            self.photometer.cycle(frames, exposures_us, ambient, ambient_us, shifts)
+        )
+
+    def measure_cycle(self, cycle: Cycle) -> Reading:
+        readout = self.photometer.read_cycle(cycle)
         if self._blind:
             readout = _starved(readout)
         valid, flags = readout.valid, list(readout.flags)
@@ -135,8 +156,11 @@ class Meter:
         ambient_us: float | None = None,
     ) -> Field:
         """The whole field of the frames that `measure` takes, for maps and defects."""
-        cycle = self.photometer.flat.cycle(frames, exposures_us, ambient, ambient_us, shifts)
-        readout = self.photometer.read_cycle(cycle)
+        cycle = self.photometer.cycle(frames, exposures_us, ambient, ambient_us, shifts)
+        return self.field_of(cycle, self.photometer.read_cycle(cycle))
+
+    def field_of(self, cycle: Cycle, readout: Readout) -> Field:
+        """As `field`, for a cycle whose regions have been read already."""
         if self._blind or not TILE_FLAGS.isdisjoint(readout.flags[0]):
             readout = replace(readout, gain=readout.gain * np.nan)  # and so is every cell
         return Field(self.photometer, cycle, readout, self._reflectance, self._weights)

@@ -1,8 +1,9 @@
 """Raw frames to responses: each region's signal over the white plate's at the same place."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -87,6 +88,13 @@ class Photometer:
         """What the plate itself reads in each channel: 1, or less where the channel is dead."""
         return np.asarray(self._unshifted.own_response[:, : len(self.regions)].max(axis=1).ravel())
 
+    def moved_to(self, boxes: Ints) -> Self:
+        """With each region in another box of whole cells, which may lie outside the frame."""
+        moved = copy.copy(self)
+        moved.boxes, moved._places = boxes, {}
+        moved._boxes = np.vstack([boxes, self._boxes[len(boxes) :]])
+        return moved
+
     def read(
         self,
         frames: Sequence[Pixels],
@@ -100,7 +108,18 @@ class Photometer:
         Exposures default to the flat field's. `shifts` holds, for each light, how far the part
         lies from the regions, as (x, y) in pixels.
         """
-        return self.read_cycle(self.flat.cycle(frames, exposures_us, ambient, ambient_us, shifts))
+        return self.read_cycle(self.cycle(frames, exposures_us, ambient, ambient_us, shifts))
+
+    def cycle(
+        self,
+        frames: Sequence[Pixels],
+        exposures_us: ArrayLike | None = None,
+        ambient: Pixels | None = None,
+        ambient_us: float | None = None,
+        shifts: ArrayLike | None = None,
+    ) -> Cycle:
+        """What `read` takes, checked."""
+        return self.flat.cycle(frames, exposures_us, ambient, ambient_us, shifts)
 
     def read_cycle(self, cycle: Cycle) -> Readout:
         places, count = self._places_for(cycle.shifts), len(self.regions)
@@ -124,7 +143,7 @@ class Photometer:
         )
 
     def _places_for(self, shifts: Ints) -> Places:
-        """A belt repeats its few shifts, so the white is seldom summed again."""
+        """A belt at one speed repeats its few shifts."""
         if (places := self._places.get(shifts.tobytes())) is None:
             moves = np.arange(len(self._boxes)) < len(self.regions)  # the tile stays
             places = places_of(self.flat, self._boxes, shifts[:, None] * moves[:, None])

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectragate.imaging.flags import DEAD, FAINT, LIT, STRAY_SHARE, Fault, too_many_left_out
-from spectragate.imaging.flatfield import PLANE_CLIPPED, PLANE_FORMAT, PLANE_ZERO, FlatField
-from spectragate.imaging.moments import Moments, moments
+from spectragate.imaging.flatfield import PLANE_ZERO, FlatField
 from spectragate.imaging.rows import Ints
 from spectragate.spectra.grid import Floats
 
@@ -27,12 +26,15 @@ class Places:
 
 def places_of(flat: FlatField, boxes: Ints, shifts: Ints) -> Places:
     """Sum the flat field over boxes (boxes, 4) moved by shifts (lights, boxes, 2)."""
-    moved = boxes + np.pad(shifts, ((0, 0), (0, 0), (0, 2)))
-    corners = moved[..., :2]
-    outside = (corners < 0) | (corners + moved[..., 2:] > flat.size[::-1])
-    moved = np.where(outside.any(axis=2, keepdims=True), boxes, moved)
-    plate = _plane_moments(flat, list(flat.white), moved)
-    darks = _plane_moments(flat, [flat.dark] * len(flat.lights), moved)
+    size = np.array(flat.size[::-1]) & -2
+    sides = np.minimum(boxes[:, 2:], size)
+    wanted = boxes[:, :2] + shifts
+    corners = np.minimum(np.maximum(wanted, 0), size - sides)
+    outside = (corners != wanted) | (sides != boxes[:, 2:])
+    moved = np.concatenate([corners, np.broadcast_to(sides, corners.shape)], axis=2)
+    (whites, darks), blocks = flat.sums, _nearest_blocks(flat, corners, corners + sides)
+    plate = whites.over(blocks)
+    dark = darks.over(blocks.reshape(1, -1, 4)).mean.reshape(plate.mean.shape)
     full_scale = flat.pixel_format.full_scale
     measured = (plate.mean - PLANE_ZERO) * flat.code_step
     white = np.maximum(measured, DEAD * full_scale)
@@ -42,7 +44,7 @@ def places_of(flat: FlatField, boxes: Ints, shifts: Ints) -> Places:
     starved = (failing | ~lit.any(axis=2, keepdims=True)) & ~clipped
     return Places(
         boxes=moved,
-        dark=(darks.mean - PLANE_ZERO) * flat.code_step,
+        dark=(dark - PLANE_ZERO) * flat.code_step,
         white=white,
         own_response=measured / white,
         unevenness=plate.variance * (flat.code_step / white) ** 2,
@@ -53,13 +55,10 @@ def places_of(flat: FlatField, boxes: Ints, shifts: Ints) -> Places:
     )
 
 
-def _plane_moments(flat: FlatField, planes: list[NDArray[np.uint16]], boxes: Ints) -> Moments:
-    """Each light's planes (colours, rows, columns), over the blocks nearest to its boxes."""
-    limit = np.array(flat.dark.shape[:0:-1])
-    start = np.minimum((boxes[..., :2] + flat.block // 2) // flat.block, limit - 1)
-    stop = (boxes[..., :2] + boxes[..., 2:] + flat.block // 2) // flat.block
-    blocks = np.concatenate([start, np.maximum(stop - start, 1)], axis=2)
-    colours = len(flat.dark)
-    frames = [plane for light in planes for plane in light]
-    found = moments(PLANE_FORMAT, frames, np.repeat(blocks, colours, axis=0), PLANE_CLIPPED)
-    return Moments(*(field.reshape(len(planes), colours, -1).swapaxes(1, 2) for field in found))
+def _nearest_blocks(flat: FlatField, first: Ints, last: Ints) -> Ints:
+    """Left, top, right and bottom in the planes, for corners in pixels."""
+    start = np.minimum(
+        (first + flat.block // 2) // flat.block, np.array(flat.dark.shape[:0:-1]) - 1
+    )
+    stop = np.maximum((last + flat.block // 2) // flat.block, start + 1)
+    return np.concatenate([start, stop], axis=2)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spectragate.imaging.cycle import Cycle, check_shifts
 from spectragate.imaging.photometer import Photometer, Readout
 from spectragate.imaging.pixels import Pixels
 
@@ -21,20 +22,27 @@ class FollowingPhotometer(Photometer):
     lighter or darker that piece is, and the room light is scaled by as much.
     """
 
-    def read(
+    def cycle(
         self,
         frames: Sequence[Pixels],
         exposures_us: ArrayLike | None = None,
         ambient: Pixels | None = None,
         ambient_us: float | None = None,
         shifts: ArrayLike | None = None,
-    ) -> Readout:
+    ) -> Cycle:
         if shifts is None:
-            return super().read(frames, exposures_us, ambient, ambient_us)
-        then, now = np.asarray(shifts)[0], np.asarray(shifts)[1:]
-        here = super().read(frames, exposures_us, ambient, ambient_us, now)
-        ahead = super().read(frames, exposures_us, ambient, ambient_us, 2 * now - then)
-        both = super().read(frames, exposures_us, None, None, now)
+            return super().cycle(frames, exposures_us, ambient, ambient_us)
+        then, now = np.asarray(shifts)[:1], np.asarray(shifts)[1:]
+        cycle = super().cycle(frames, exposures_us, ambient, ambient_us, now)
+        earlier = check_shifts(then.repeat(len(now), axis=0), self.flat.lights)
+        return replace(cycle, ambient_shifts=earlier)
+
+    def read_cycle(self, cycle: Cycle) -> Readout:
+        here = super().read_cycle(cycle)
+        if np.array_equal(cycle.shifts, cycle.ambient_shifts):
+            return here
+        ahead = super().read_cycle(replace(cycle, shifts=2 * cycle.shifts - cycle.ambient_shifts))
+        both = super().read_cycle(cycle.with_room_light())
         with np.errstate(divide="ignore", invalid="ignore"):
             taken_off = both.responses * both.gain / here.gain - here.responses
         # The two pieces' contrast, with the room light left on both so that it cancels.

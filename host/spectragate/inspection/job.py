@@ -11,6 +11,8 @@ from spectragate.colorimetry.lab import relative_weights
 from spectragate.errors import InputError, some
 from spectragate.imaging.regions import Region
 from spectragate.inspection.layout import Grid, Zones
+from spectragate.inspection.locating import Locate
+from spectragate.inspection.surface import Defects
 from spectragate.spectra.grid import BANDS
 from spectragate.spectra.tables import Conditions, Spectra
 
@@ -40,6 +42,8 @@ class Job(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     grid: Grid | None = None
     zones: Zones | None = None
     highlights: Annotated[float, Meta(ge=0, le=0.25)] = 0.0  # the share that glints may take
+    locate: Locate | None = None
+    defects: Defects | None = None
 
     formula: FormulaName = "de2000"
     tolerance: _Limit = 1.0

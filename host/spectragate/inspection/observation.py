@@ -30,7 +30,7 @@ class Observation:
         columns = positions(meter.model.channels, photometer.channels, "the frames")
         responses, noise = readout.responses[:, columns], readout.noise[:, columns]
         level = np.abs(responses) + _FAINT
-        cells = np.array([[region.width * region.height / 4] for region in photometer.regions])
+        cells = photometer.boxes[:, 2:].prod(axis=1, keepdims=True) / 4
         return cls(
             responses,
             noise,

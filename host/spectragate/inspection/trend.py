@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from spectragate.inspection.judge import Judge, Judgement
+from spectragate.inspection.judge import Judge
+from spectragate.inspection.judgement import Judgement
 
 _WEIGHT = 0.2  # of the newest part: the average scatters a third as much as single parts do
 _FARTHEST = 1.5  # in tolerances: a part counts as no farther off, so a stray one raises nothing

@@ -131,10 +131,15 @@ class Part:
     offset: tuple[float, float] = (0.0, 0.0)
     velocity_px_s: tuple[float, float] = (0.0, 0.0)
     at_us: float = 0.0
+    rotation_deg: float = 0.0  # clockwise about its centre, as the frame shows it
 
     def paint(self, size: Size, time_us: float) -> Picture:
         moved = np.multiply(self.velocity_px_s, (time_us - self.at_us) / 1e6) + self.offset
         x, y = _from_centre(size, (float(moved[0]), float(moved[1])))
+        grain = _grain(x, y) if self.texture else None  # it moves with the part, but does not turn
+        if angle := math.radians(self.rotation_deg):
+            cos, sin = math.cos(angle), math.sin(angle)
+            x, y = x * cos + y * sin, y * cos - x * sin
         colours = np.atleast_2d(self.reflectance)
         surfaces = np.ones(size[::-1], np.int32)
         if len(colours) > 1:
@@ -142,9 +147,8 @@ class Part:
         if stain := self.stain:
             colours = np.vstack([colours, stain.reflectance])
             surfaces[(x - stain.x) ** 2 + (y - stain.y) ** 2 < stain.radius**2] = len(colours)
-        surfaces[:, abs(x[0]) >= PART_SHARE * size[0] / 2] = 0
-        surfaces[abs(y[:, 0]) >= PART_SHARE * size[1] / 2] = 0
-        brightness = 1 + self.texture * _grain(x, y) * (surfaces > 0) if self.texture else None
+        surfaces *= (abs(x) < PART_SHARE * size[0] / 2) & (abs(y) < PART_SHARE * size[1] / 2)
+        brightness = None if grain is None else 1 + self.texture * grain * (surfaces > 0)
         seen = apparent_reflectance(colours, self.material)
         return Picture(np.vstack([BELT, seen]), surfaces, brightness)
 

@@ -62,6 +62,12 @@ class ExposureSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     mains_hz: Literal[50, 60] | None = None  # exposures then span whole periods of its flicker
 
 
+class FailedPartSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[failed_parts]` table: how much room their raw frames may take."""
+
+    keep_mb: Annotated[float, Meta(ge=0, le=1e8)] = 0
+
+
 class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     camera: CameraSettings = field(default_factory=CameraSettings)
@@ -71,6 +77,7 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
     belt: BeltSettings = field(default_factory=BeltSettings)
     journal: JournalSettings = field(default_factory=JournalSettings)
+    failed_parts: FailedPartSettings = field(default_factory=FailedPartSettings)
     updates: UpdateSettings = field(default_factory=UpdateSettings)
     console: ConsoleSettings = field(default_factory=ConsoleSettings)
     mqtt: MqttSettings | None = None

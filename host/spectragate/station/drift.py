@@ -58,7 +58,7 @@ class Finding:
     def applied_to(self, reading: Reading) -> Reading:
         """The reading with a wider uncertainty or, past the limits, with no values."""
         if codes := tuple(alarm.code for alarm in self.faults):
-            return _voided(reading, codes)
+            return reading.voided(codes)
         doubt = np.hypot(self.lightness_doubt(reading), _PER_IMBALANCE * self.imbalance)
         return replace(reading, uncertainty=np.hypot(reading.uncertainty, doubt))
 
@@ -158,13 +158,3 @@ class Drift:
         else:
             return []
         return [Alarm("calibration_old", f"{what}; {_STANDARDIZE}", "warning")]
-
-
-def _voided(reading: Reading, codes: tuple[str, ...]) -> Reading:
-    """The raw responses go too: a later model must not make a colour of them."""
-    readout, valid = reading.readout, np.zeros_like(reading.valid)
-    flags = tuple((*codes, *own) for own in readout.flags)
-    readout = replace(readout, responses=readout.responses * np.nan, flags=flags, valid=valid)
-    values = (reading.reflectance, reading.uncertainty, reading.lab)
-    reflectance, uncertainty, lab = (array * np.nan for array in values)
-    return Reading(reflectance, uncertainty, lab, flags, valid, readout)

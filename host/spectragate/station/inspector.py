@@ -6,19 +6,19 @@ from functools import partial
 import numpy as np
 
 from spectragate.devices.head import Shot
-from spectragate.imaging.meter import Meter
-from spectragate.inspection.following import FollowingPhotometer
-from spectragate.inspection.judge import Judge, Judgement
+from spectragate.imaging.defects import Survey
+from spectragate.inspection.judge import Judge
+from spectragate.inspection.judgement import Judgement
 from spectragate.inspection.observation import Observation
 from spectragate.inspection.trend import Trend
-from spectragate.inspection.verdicts import worst
 from spectragate.spectra.grid import Floats
 from spectragate.station.calibration import Calibration
 from spectragate.station.config import Config
 from spectragate.station.drift import Drift
+from spectragate.station.examiner import Examiner
 from spectragate.station.journal import Raw
 from spectragate.station.records import Alarm, Measurement, RegionResult, cycle_id, now
-from spectragate.station.results import region_results
+from spectragate.station.results import reasons_of, region_results
 from spectragate.station.selection import Selection
 from spectragate.station.travel import Travel
 
@@ -31,6 +31,7 @@ class Inspected:
     raw: Raw | None = None
     seen: Observation | None = None
     judgement: Judgement | None = None
+    surveys: tuple[Survey, ...] | None = None
 
     @property
     def passes(self) -> bool:
@@ -54,16 +55,8 @@ class Inspector:
         self.trend, self.drift = Trend(judge), Drift(config, calibration)
         self._belt, self._travel, self._alarms = config.belt, travel, alarms
         job, standard = judge.job, judge.standard
-        self.meter = Meter.calibrated(
-            *(judge.model, judge.regions, calibration.flat, config.white.tile_region, job.material),
-            highlights=job.highlights,
-            illuminant=job.illuminants[0],
-            observer=job.observer,
-        )
-        if travel is not None:
-            self.meter.photometer = FollowingPhotometer(
-                self.meter.photometer.flat, judge.regions, config.white.tile_region, job.highlights
-            )
+        self.examiner = Examiner(judge, calibration.flat, config.white.tile_region, self.drift)
+        self.meter = self.examiner.meter
         self._measurement = partial(
             Measurement,
             station=config.name,
@@ -94,31 +87,25 @@ class Inspector:
         return np.outer(self._belt.exposures_m(shot.cycle), self._travel.px_per_m)
 
     def inspect(self, shot: Shot, part: str | None, position_m: float | None = None) -> Inspected:
-        record = partial(self._record, shot, part, position_m)
-        if shot.fault is not None:
-            invalid = partial(RegionResult, verdict="invalid", flags=(shot.fault,))
-            return Inspected(record([invalid(name=region.name) for region in self.judge.regions]))
-        reading = self.meter.measure(**shot.lit, shifts=self.shifts(shot))
-        found = self.drift.check(reading.readout, shot.lit)
-        reading = found.applied_to(reading)
-        seen = Observation.of(self.meter, reading.readout, found.lightness_doubt(reading))
-        judgement = self.judge.judge(reading.reflectance, reading.uncertainty, seen, reading.flags)
-        raw = Raw(self.meter.photometer.channels, reading.readout.responses)
-        results = region_results(self.judge, reading, judgement)
-        return Inspected(record(results), raw, seen, judgement)
-
-    def _record(
-        self, shot: Shot, part: str | None, position_m: float | None, regions: list[RegionResult]
-    ) -> Measurement:
-        verdict = worst(region.verdict for region in regions)
-        to_blame = [] if verdict in ("pass", "measured") else regions
-        flags = (flag for region in to_blame if region.verdict == verdict for flag in region.flags)
-        return self._measurement(
+        record = partial(
+            self._measurement,
             time=now(),
             cycle=cycle_id(shot.cycle.boot, shot.cycle.number),
             part=part,
             position_m=position_m,
-            verdict=verdict,
-            reasons=tuple(dict.fromkeys(flags)),
-            regions=tuple(regions),
         )
+        if shot.fault is not None:
+            invalid = partial(RegionResult, verdict="invalid", flags=(shot.fault,))
+            regions = tuple(invalid(name=region.name) for region in self.judge.regions)
+            return Inspected(record(verdict="invalid", reasons=(shot.fault,), regions=regions))
+        found = self.examiner.examine(shot.lit, self.shifts(shot))
+        regions = tuple(region_results(self.judge, found.reading, found.judgement))
+        measurement = record(
+            verdict=found.judgement.verdict,
+            reasons=reasons_of(found.judgement, regions),
+            regions=regions,
+            pose=found.located and found.located.pose,
+            defects=found.defects,
+        )
+        raw = Raw(self.meter.photometer.channels, found.reading.readout.responses)
+        return Inspected(measurement, raw, found.seen, found.judgement, found.surveys)

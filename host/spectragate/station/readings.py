@@ -7,6 +7,8 @@ import msgspec
 import numpy as np
 
 from spectragate.colorimetry.lab import to_lab
+from spectragate.imaging.defects import Defect
+from spectragate.inspection.verdicts import Verdict
 from spectragate.models.model import Model
 from spectragate.spectra.grid import BANDS, Floats
 from spectragate.spectra.tables import INVALID, Conditions, Spectra
@@ -27,6 +29,8 @@ class SampleReading(msgspec.Struct, frozen=True):
     L: float | None = None
     a: float | None = None
     b: float | None = None
+    verdict: Verdict | None = None  # these two are a failed part's, when it is measured again
+    defects: tuple[Defect, ...] | None = None
 
     @classmethod
     def of(

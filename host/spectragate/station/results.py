@@ -1,5 +1,6 @@
 """A reading and its judgement, region by region, as a measurement gives them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from spectragate.colorimetry import indices
 from spectragate.colorimetry.swatches import swatches
 from spectragate.imaging.meter import Reading
-from spectragate.inspection.judge import Comparison, Judge, Judgement
+from spectragate.inspection.judge import Judge
+from spectragate.inspection.judgement import Comparison, Judgement
 from spectragate.inspection.presence import Mask
 from spectragate.spectra.grid import Floats
 from spectragate.station.records import OtherIlluminant, RegionResult
@@ -32,6 +34,15 @@ def region_results(judge: Judge, reading: Reading, judgement: Judgement) -> list
             judge.regions, judgement.verdicts, judgement.flags, reading.flags, strict=True
         )
     ]
+
+
+def reasons_of(judgement: Judgement, regions: Sequence[RegionResult]) -> tuple[str, ...]:
+    """The flags of whatever gave the part its verdict."""
+    if (verdict := judgement.verdict) in ("pass", "measured"):
+        return ()
+    overall = [reason for finding, reason in judgement.overall if finding == verdict]
+    flags = [flag for region in regions if region.verdict == verdict for flag in region.flags]
+    return tuple(dict.fromkeys([*overall, *flags]))
 
 
 def _colours(judge: Judge, reading: Reading, valid: Mask) -> _Columns:

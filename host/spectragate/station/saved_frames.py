@@ -1,6 +1,7 @@
 """One cycle's raw frames as a folder of TIFF or PNG files, and measuring them with no hardware."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,10 +13,12 @@ from spectragate.devices.head import LitFrames
 from spectragate.errors import InputError, some
 from spectragate.files import decode_document, encode_document
 from spectragate.imaging.flatfield import FlatField, WhiteAccumulator
-from spectragate.imaging.meter import Meter, lights_of
+from spectragate.imaging.meter import lights_of
 from spectragate.imaging.pixels import PixelFormat, Pixels
 from spectragate.models.model import Model
-from spectragate.station.drift import Drift
+from spectragate.spectra.grid import Floats
+from spectragate.station.examiner import Examined, Examiner
+from spectragate.station.map_files import write_maps
 from spectragate.station.readings import SampleReading
 
 VERSION = 1
@@ -23,6 +26,7 @@ AMBIENT = "ambient"
 TIMING = "exposures.json"
 LARGEST_BYTES = 512 << 20
 _SUFFIXES = (".tif", ".tiff", ".png")
+_UNCOMPRESSED = (cv2.IMWRITE_TIFF_COMPRESSION, cv2.IMWRITE_TIFF_COMPRESSION_NONE)
 
 
 class _Timing(msgspec.Struct, frozen=True):
@@ -30,14 +34,17 @@ class _Timing(msgspec.Struct, frozen=True):
     ambient_us: float
 
 
-def encode_frames(flat: FlatField, frames: LitFrames) -> dict[str, bytes]:
-    """The files of such a folder, by name."""
+def encode_frames(
+    flat: FlatField, frames: LitFrames, *, compressed: bool = True
+) -> dict[str, bytes]:
+    """The files of such a folder, by name. Compressing halves them, and takes far longer."""
     named = zip((AMBIENT, *flat.lights), (frames["ambient"], *frames["frames"]), strict=True)
     times_us = dict(zip(flat.lights, frames["exposures_us"], strict=True))
-    return {
-        f"{file_stem(light)}.png": cv2.imencode(".png", flat.pixel_format.unpack(f))[1].tobytes()
-        for light, f in named
-    } | {TIMING: encode_document("exposures", VERSION, _Timing(times_us, frames["ambient_us"]))}
+    suffix, options = (".png", ()) if compressed else (".tif", _UNCOMPRESSED)
+    codes = ((file_stem(light) + suffix, flat.pixel_format.unpack(f)) for light, f in named)
+    return {name: cv2.imencode(suffix, frame, options)[1].tobytes() for name, frame in codes} | {
+        TIMING: encode_document("exposures", VERSION, _Timing(times_us, frames["ambient_us"]))
+    }
 
 
 def file_stem(name: str) -> str:
@@ -57,27 +64,40 @@ def flat_field_of(white: Path, model: Model, pixel_format: PixelFormat) -> FlatF
     return plate.finish()
 
 
-def measure_frames(
-    folder: Path, meter: Meter, material: str | None, drift: Drift | None
-) -> list[SampleReading]:
-    """A reading for each region, under the folder's name."""
-    flat, regions = meter.photometer.flat, meter.photometer.regions
-    frames = read_frames(folder, flat.lights, flat.pixel_format, flat.exposures_us)
-    if flat.timed:
-        reading = meter.measure(**frames)
-    elif (folder / TIMING).exists():
-        raise InputError(f"{folder} states its exposures in {TIMING}, and so must the white's")
-    else:
-        reading = meter.measure(frames["frames"], frames["ambient"])
-    if drift is not None:
-        reading = drift.check(reading.readout, frames).applied_to(reading)
-    name = folder.resolve().name
-    names = [f"{name}/{region.name}" for region in regions] if len(regions) > 1 else [name]
-    rows = zip(names, reading.reflectance, reading.uncertainty, reading.flags, strict=True)
-    return [
-        SampleReading.of(row, meter.model, material, reflectance, bound, flags)
-        for row, reflectance, bound, flags in rows
-    ]
+@dataclass(frozen=True, eq=False)
+class SavedCycle:
+    """A folder's frames, and how they are to be measured."""
+
+    folder: Path
+    examiner: Examiner
+    material: str | None
+    shifts: Floats | None = None
+    judged: bool = False  # whether it is a part that its job has judged before
+
+    def measure(self, maps: Path | None, progress: Callable[[float], None]) -> list[SampleReading]:
+        """A reading for each region, under the folder's name. So are the files in `maps`."""
+        meter, name = self.examiner.meter, self.folder.resolve().name
+        flat, regions = meter.photometer.flat, meter.photometer.regions
+        frames = read_frames(self.folder, flat.lights, flat.pixel_format, flat.exposures_us)
+        if not flat.timed and (self.folder / TIMING).exists():
+            raise InputError(
+                f"{self.folder} states its exposures in {TIMING}, and so must the white's"
+            )
+        found = self.examiner.examine(frames, self.shifts)
+        if maps is not None and not found.drift.faults:
+            field = self.examiner.field(frames, self.shifts, found)
+            write_maps(field, flat.size, maps / name, meter.model.id, progress)
+        names = [f"{name}/{region.name}" for region in regions] if len(regions) > 1 else [name]
+        return [self._reading(name, found, row) for row, name in enumerate(names)]
+
+    def _reading(self, name: str, found: Examined, row: int) -> SampleReading:
+        reading, judgement = found.reading, found.judgement
+        values = reading.reflectance[row], reading.uncertainty[row]
+        flags = (*judgement.flags[row], *reading.flags[row])
+        sample = SampleReading.of(name, self.examiner.meter.model, self.material, *values, flags)
+        if not self.judged:
+            return sample
+        return msgspec.structs.replace(sample, verdict=judgement.verdict, defects=found.defects)
 
 
 def read_frames(

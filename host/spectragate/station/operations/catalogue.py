@@ -21,6 +21,7 @@ from spectragate.station.operations.models import (
     RollBack,
 )
 from spectragate.station.operations.operation import Operation
+from spectragate.station.operations.outline import TraceOutline
 from spectragate.station.operations.running import (
     EndLot,
     NamePart,
@@ -67,6 +68,7 @@ OPERATIONS: tuple[type[Operation[Any]], ...] = (
     StartLot,
     Teach,
     TeachBelt,
+    TraceOutline,
     Trigger,
 )
 

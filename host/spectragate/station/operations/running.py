@@ -9,6 +9,7 @@ from spectragate.errors import InputError, some
 from spectragate.imaging.regions import Region, boxes_of
 from spectragate.inspection.job import Job
 from spectragate.inspection.judge import Judge
+from spectragate.inspection.locating import Locator
 from spectragate.station.jobs import job_files, load_job, save_job
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.records import cycle_id
@@ -58,6 +59,9 @@ def check_job(station: Station, job: Job) -> None:
     regions = job.regions_in(width, height)
     if width:
         boxes_of(regions, (height, width))
+        boxes_of(job.defects.areas if job.defects else (), (height, width))
+    if job.locate is not None:
+        Locator(job.locate)
     tile = station.config.white.tile_region
     if on_tile := [region.name for region in regions if tile and _overlap(region, tile)]:
         raise InputError(

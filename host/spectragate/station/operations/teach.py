@@ -92,14 +92,14 @@ class Teach(Operation[Learnt], frozen=True):
         def take(news: Sequence[News]) -> float:
             for part in station.intake.take(news, inspector):
                 reasons.update(dict.fromkeys(part.measurement.reasons))
-                if part.seen is not None and part.measurement.verdict != "invalid":
+                if part.seen is not None and part.measurement.verdict == "measured":
                     read.append(part.seen)
             return min(len(read) / self.parts, 1)
 
         record = inspector.calibration.record
         station.head.load(record.lights, record.exposures_us)
         if not wait_for_parts(station, take, self.wait_s, progress):
-            others = f" (others were invalid: {some(reasons)})" if reasons else ""
+            others = f" (others would not do: {some(reasons)})" if reasons else ""
             raise InputError(
                 f"only {len(read)} of {self.parts} parts came in {self.wait_s:g} s{others}; wait "
                 "longer, or lay one part in view and teach with --in-view"
@@ -132,10 +132,10 @@ def _read_in_view(
 ) -> list[Observation]:
     read = []
     for frames in cycles_of(station, inspector.calibration, subject, count, progress):
-        readout = inspector.meter.measure(**frames).readout
-        inspector.drift.check(readout, frames).refuse_faults()
-        refuse_unread(inspector.judge.regions, readout)
-        read.append(Observation.of(inspector.meter, readout))
+        found = inspector.examiner.examine(frames, following=subject != BELT)
+        found.drift.refuse_faults()
+        refuse_unread(inspector.judge.regions, found.reading.readout)
+        read.append(found.seen)
     return read
 
 

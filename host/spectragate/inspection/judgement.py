@@ -1,0 +1,32 @@
+"""What was found of one part."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from spectragate.inspection.verdicts import Verdict, worst
+from spectragate.spectra.grid import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Arrays are (illuminants, regions, ...). An invalid region's values mean nothing."""
+
+    difference: Floats
+    uncertainty: Floats
+    components: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Judgement:
+    verdicts: tuple[Verdict, ...]  # of each region
+    flags: tuple[tuple[str, ...], ...]
+    comparison: Comparison | None  # None where no standard is set
+    passes: bool  # whether the gate is to open
+    overall: tuple[tuple[Verdict, str], ...] = ()  # findings on the part that are no region's
+
+    @property
+    def verdict(self) -> Verdict:
+        return worst([*self.verdicts, *(verdict for verdict, _ in self.overall)])
+
+    def rejected(self, verdict: Verdict, reason: str) -> Self:
+        return replace(self, passes=False, overall=(*self.overall, (verdict, reason)))

@@ -1,0 +1,96 @@
+"""Searching a part for stains and streaks, and what they do to its verdict."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated
+
+import cv2
+import numpy as np
+from msgspec import Meta
+
+from spectragate.imaging.defects import MOST_DEFECTS, Defect, DefectLimits, Survey, survey
+from spectragate.imaging.field import Field
+from spectragate.imaging.regions import SMALLEST_SIDE, Region, boxes_of
+from spectragate.imaging.rows import Ints
+from spectragate.inspection.judgement import Judgement
+from spectragate.inspection.locating import Located
+from spectragate.spectra.grid import Floats
+
+_UNIT_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+
+
+class Defects(DefectLimits, frozen=True):
+    """A job's `defects` table. Each area is held against its own colour.
+
+    With no `areas` a located part is searched all over, and any other in the box round its regions.
+    """
+
+    areas: Annotated[tuple[Region, ...], Meta(max_length=64)] = ()
+    margin_px: Annotated[int, Meta(ge=0, le=1000)] = 8  # left out along a located part's edge
+
+
+class Surface:
+    """Its kernels are compiled when it is made, so that the first part does not wait for them."""
+
+    def __init__(self, job: Defects, regions: Sequence[Region], size: tuple[int, int]) -> None:
+        self._job, self._size = job, size
+        boxes = boxes_of(job.areas or regions, size)
+        areas = boxes[:, None, :2] + boxes[:, None, 2:] * _UNIT_SQUARE
+        if not job.areas:
+            first, last = areas.min(axis=(0, 1)), areas.max(axis=(0, 1))
+            areas = (first + (last - first) * _UNIT_SQUARE)[None]
+        self._areas = areas.astype(float)
+        survey(np.zeros((2, 2, 3), np.float32), job)
+
+    def search(self, field: Field, located: Located | None) -> tuple[Survey, ...] | None:
+        """None if an area has left the frame."""
+        areas, margin_px = self._areas, 0
+        if located is not None and self._job.areas:
+            areas = located.place(areas)
+        elif located is not None:
+            areas = located.silhouette.edge[None]
+            margin_px = self._job.margin_px + located.silhouette.dot_px
+        if areas.min() < 0 or (areas > self._size[::-1]).any():
+            return None
+        return tuple(self._survey(field, area, margin_px) for area in areas)
+
+    def _survey(self, field: Field, corners: Floats, margin_px: int) -> Survey:
+        first = np.rint(corners.min(axis=0) / 2).astype(int)
+        sides = np.maximum(corners.max(axis=0) // 2 - first, SMALLEST_SIDE // 2).astype(int)
+        first = np.minimum(first, np.array(self._size[::-1]) // 2 - sides)
+        inside = np.zeros(sides[::-1], np.uint8)
+        outline = np.rint(16 * (corners / 2 - 0.5 - first)).astype(np.int32)
+        cv2.fillPoly(inside, [outline], 1, shift=4)
+        if margin_px:  # a thick line's width in cells is its reach either way in pixels
+            cv2.polylines(inside, [cv2.approxPolyDP(outline, 8, True)], True, 0, margin_px, shift=4)
+        area = Region("defects", *(2 * first).tolist(), *(2 * sides).tolist())
+        if not inside.any():  # a part that is all margin has not been seen to be clean
+            inside[:] = 1
+        return field.survey(self._job, area, inside.view(bool))
+
+
+def worth_searching(judgement: Judgement) -> bool:
+    """Not if the part is invalid anyway. A stain may be why a region is uneven."""
+    regions = zip(judgement.verdicts, judgement.flags, strict=True)
+    return all(verdict != "invalid" or flags == ("uneven",) for verdict, flags in regions)
+
+
+def defects_of(surveys: Sequence[Survey]) -> tuple[Defect, ...]:
+    found = (defect for one in surveys for defect in one.defects)
+    return tuple(sorted(found, key=lambda defect: -defect.area_px)[:MOST_DEFECTS])
+
+
+def with_defects(judgement: Judgement, defects: Sequence[Defect], boxes: Ints) -> Judgement:
+    """A defect fails the part, and each region it touches. One never measured leaves it invalid."""
+    if not defects:
+        return judgement
+    verdicts, flags = list(judgement.verdicts), list(judgement.flags)
+    stains = [defect for defect in defects if defect.difference is not None]
+    for stain in stains:
+        before, after = (stain.x, stain.y), (stain.x + stain.width, stain.y + stain.height)
+        touched = ((boxes[:, :2] < after) & (boxes[:, :2] + boxes[:, 2:] > before)).all(axis=1)
+        for region in np.flatnonzero(touched).tolist():
+            verdicts[region] = "fail"
+            flags[region] = tuple(dict.fromkeys(("defect", *flags[region])))
+    judgement = replace(judgement, verdicts=tuple(verdicts), flags=tuple(flags))
+    return judgement.rejected(*(("fail", "defect") if stains else ("invalid", "area_unread")))
