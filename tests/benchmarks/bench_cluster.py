@@ -54,8 +54,11 @@ def trial(victim):
         wait_for(lambda: len({name for name, _ in historian.heard}) == len(NAMES))
         run_line(stations, BEFORE_S)
         own = " (the subscriber's)" if cluster.ports[victim] == historian.port else ""
+        for station in stations:
+            station.raised.clear()
         cluster.kill(victim)
         run_line(stations, AFTER_S)
+        cut_off = sum("broker_unreachable" in station.raised for station in stations)
         made = {(s.name, seq + 1) for s in stations for seq in range(s.journal.last())}
         ended = time.monotonic()
         with suppress(AssertionError):
@@ -66,6 +69,7 @@ def trial(victim):
     missing = len(made - set(heard))
     case = f"node {victim + 1}{own} killed: measurements made, and missing"
     yield Row(case, str(len(made)), str(missing), "", "0", missing == 0)
+    yield Row("  stations that lost their node", "", str(cut_off))
     yield Row("  heard twice or more", "", str(len(heard) - len(set(heard))))
     yield Row(f"  wait for the last, after {AFTER_S} s more of parts", "", f"{late_s:.1f} s")
 
