@@ -120,14 +120,15 @@ def broker_settings(
 ) -> "MqttSettings":
     from spectragate.station.broker import MqttSettings
 
-    files = {"password_file": password_file, "ca_file": ca_file, "cert_file": cert_file}
     from_env = username and not password_file and _PASSWORD_ENV in os.environ
     return MqttSettings(
         broker,
         prefix,
         username,
         password_env=_PASSWORD_ENV if from_env else None,
-        **{name: str(path) for name, path in files.items() if path},  # type: ignore[arg-type]
+        password_file=str(password_file) if password_file else None,
+        ca_file=str(ca_file) if ca_file else None,
+        cert_file=str(cert_file) if cert_file else None,
     )
 
 

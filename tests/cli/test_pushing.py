@@ -1,0 +1,106 @@
+"""`model push` and `model rollback`, through a real Mosquitto."""
+
+import json
+from contextlib import ExitStack
+
+import pytest
+
+from spectragate.models.file import save_model
+from spectragate.station.updates.envelope import is_sealed
+from tests.rig.bench import commissioned, configure, running
+from tests.rig.mosquitto import Mosquitto, Subscriber
+from tests.rig.support import wait_for
+from tests.rig.updates import Signer, active_model, relit, tinted, twin
+
+
+class Fleet(ExitStack):
+    """Two stations. Parts come down the first one's belt only."""
+
+    def __init__(self, path, cli):
+        super().__init__()
+        self._path, self._cli = path, cli
+        self.broker = self.enter_context(Mosquitto(path / "broker"))
+        self.subscriber = self.enter_context(Subscriber(self.broker))
+        tables = {"mqtt": {"broker": self.broker.url}, "updates": {"probation_parts": 4}}
+        self.folders = {name: commissioned(path / name, **tables) for name in ("line1", "line2")}
+        configure(path / "line1", {"parts": 10**6, "part_interval_s": 0.1}, **tables)
+        config = self.folders["line2"].config
+        config.write_text(config.read_text().replace('name = "line1"', 'name = "line2"'))
+        self.signer = Signer(path / "key", *self.folders.values())
+        self.model = active_model(self.folders["line1"])
+
+    def start(self, name):
+        bench = self.enter_context(running(self.folders[name]))
+        wait_for(lambda: "ready" in [s["state"] for s in self.subscriber.heard(f"{name}/status")])
+        return bench
+
+    def ask(self, *command, to=("line1", "line2")):
+        stations = [word for name in to for word in ("--station", name)]
+        return self._cli(
+            "model", *command, "--key", self.signer.path, "--broker", self.broker.url, *stations
+        )
+
+    def push(self, model, *options, **to):
+        save_model(self._path / "new.model", model)
+        return self.ask("push", self._path / "new.model", *options, **to)
+
+
+@pytest.fixture
+def fleet(tmp_path, cli):
+    with Fleet(tmp_path, cli) as fleet:
+        yield fleet
+
+
+def results(outcome):
+    return outcome.code, [station["result"] for station in json.loads(outcome.out)]
+
+
+def test_the_canary_passes_its_probation_before_the_others_get_the_model(fleet):
+    benches, new = [fleet.start("line1"), fleet.start("line2")], twin(fleet.model)
+    pushed = fleet.push(new)
+    assert pushed.code == 0
+    steps = [line for line in pushed.out.splitlines() if not line.endswith("checking")]
+    assert [(step[:5], step.endswith("on probation")) for step in steps[-2:]] == [
+        ("line1", False),
+        ("line2", True),
+    ]
+    assert [bench.status.model for bench in benches] == [new.id] * 2
+    assert results(fleet.ask("rollback", "--json")) == (0, ["active", "active"])
+    assert [bench.status.model for bench in benches] == [fleet.model.id] * 2
+
+
+def test_a_push_stops_at_a_canary_that_refuses_fails_or_is_staged(fleet):
+    _, idle = fleet.start("line1"), fleet.start("line2")
+    fleet.subscriber.wait("measurement")
+    refused = fleet.push(tinted(fleet.model, 0.15), "--json")
+    assert results(refused) == (1, ["failed", "skipped"])
+    assert "line1: refused (colour_shift): the last" in refused.err
+    staged = fleet.push(relit(fleet.model, lambda duties: 0.9 * duties), "--json")
+    assert results(staged) == (3, ["staged", "skipped"])
+    assert idle.status.update is None
+
+    def send_a_part_on_probation():
+        if not sent and idle.status.update and idle.status.update.stage == "probation":
+            sent.append(True)
+            idle.hardware.send("Smurf")
+
+    sent = []
+    idle.station.reporter.watch(send_a_part_on_probation)
+    failed = fleet.push(tinted(fleet.model, 0.15), "--json", to=("line2", "line1"))
+    assert results(failed) == (1, ["failed", "skipped"])
+    assert "line2: rolled back (probation_failed)" in failed.err
+
+
+def test_a_station_that_was_offline_gets_its_update_once_when_it_returns(fleet):
+    pushed = fleet.push(new := twin(fleet.model), "--timeout", 0, to=["line2"])
+    assert (pushed.code, "the broker keeps the update" in pushed.err) == (4, True)
+    bench = fleet.start("line2")
+    bench.wait(lambda: bench.status.update and bench.status.update.in_use)
+    first = bench.status.update
+    with Subscriber(fleet.broker, "spectragate/line2/update") as latecomer:
+        kept = wait_for(lambda: latecomer.messages)[0]
+        assert is_sealed(kept.payload)
+        latecomer.publish(kept.topic, kept.payload, retain=True)
+    bench.wait(lambda: bench.status.update.time != first.time)
+    assert (bench.status.model, bench.status.update.stage) == (new.id, "probation")
+    assert (len(bench.events("model_activated")), bench.events("update_refused")) == (1, [])

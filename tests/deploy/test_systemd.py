@@ -1,0 +1,111 @@
+"""The install script under a root of its own, the unit, and what the daemon tells systemd."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from spectragate.station import watchdog
+from spectragate.station.operations.doctor import WatchInputs
+from spectragate.station.operations.operation import Operation
+from spectragate.station.operations.teach import Teach
+from tests.rig.bench import commissioned, ignore, running
+from tests.rig.support import program
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+UNIT = DEPLOY / "systemd" / "spectragate@.service"
+
+
+def analyze(*arguments):
+    command = [program("systemd-analyze"), *arguments]
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return done.returncode, done.stdout
+
+
+def test_installing_twice_is_the_same_as_installing_once(tmp_path):
+    def install():
+        subprocess.run([*as_root, DEPLOY / "install.sh", "--root", tmp_path], check=True)
+        files = (path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_mode & 4)
+        return {str(path.relative_to(tmp_path)): path.read_bytes() for path in files}
+
+    program("systemd-sysusers")
+    as_root = [] if os.getuid() == 0 else [program("fakeroot")]
+    first = install()
+    assert install() == first
+    assert first["etc/passwd"].count(b"spectragate:x:") == 1
+    assert first["etc/systemd/system/spectragate@.service"] == UNIT.read_bytes()
+    assert b'GROUP="spectragate"' in first["etc/udev/rules.d/70-spectragate.rules"]
+
+
+def test_systemd_finds_no_fault_in_the_unit_and_calls_it_hardened(tmp_path):
+    unit = tmp_path / "spectragate@line1.service"
+    unit.write_text(
+        UNIT.read_text().replace("/opt/spectragate/bin/spectragate", shutil.which("true"))
+    )
+    assert analyze("verify", "--man=no", unit) == (0, "")
+    assert analyze("security", "--offline=yes", "--threshold=25", unit)[0] == 0
+
+
+@pytest.fixture
+def systemd(monkeypatch):
+    """A socket in systemd's place."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+        listener.bind("")
+        listener.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", "@" + listener.getsockname()[1:].decode())
+        yield listener
+
+
+def told(systemd):
+    return next(m for m in iter(lambda: systemd.recv(99), None) if m != b"WATCHDOG=1")
+
+
+def drain(systemd):
+    systemd.settimeout(0)
+    with pytest.raises(BlockingIOError):
+        list(iter(lambda: systemd.recv(99), None))
+    systemd.settimeout(60)
+
+
+def test_the_daemon_says_when_it_is_ready_alive_and_stopping(tmp_path, systemd):
+    command = [sys.executable, "-m", "spectragate", "run", commissioned(tmp_path).root]
+    with subprocess.Popen(command) as daemon:
+        try:
+            assert told(systemd) == b"READY=1\nSTATUS=ready"
+            assert systemd.recv(99) == b"WATCHDOG=1"
+        finally:
+            daemon.terminate()
+        assert told(systemd) == b"STOPPING=1\nSTATUS=stopped"
+
+
+@pytest.mark.parametrize("operation", [Teach(wait_s=600), WatchInputs(wait_s=600)])
+def test_the_watchdog_is_fed_during_a_long_operation(tmp_path, systemd, monkeypatch, operation):
+    monkeypatch.setattr(watchdog, "_FEED_S", 0.05)
+    with running(commissioned(tmp_path)) as bench:
+        bench.wait_until("ready")
+        watchdog.notify_systemd(bench.station)
+        answer = bench.line.requests.submit(operation, ignore)
+        bench.wait_until("busy")
+        drain(systemd)
+        assert [systemd.recv(99) for _ in range(6)].count(b"WATCHDOG=1") >= 5
+        assert not answer.done()
+
+
+def test_a_loop_that_hangs_starves_the_watchdog(tmp_path, systemd, monkeypatch):
+    class Hang(Operation, frozen=True):
+        def perform(self, station, progress):
+            drain(systemd)
+            systemd.settimeout(0.3)
+            with pytest.raises(TimeoutError):
+                systemd.recv(99)
+
+    monkeypatch.setattr(watchdog, "_FEED_S", 0)
+    with running(commissioned(tmp_path)) as bench:
+        bench.wait_until("ready")
+        watchdog.notify_systemd(bench.station)
+        assert b"WATCHDOG=1" in [systemd.recv(99) for _ in range(2)]
+        bench.perform(Hang())
