@@ -1,0 +1,165 @@
+"""The whole daemon: at a 12 MP camera's full rate, and as fast as small frames can come."""
+
+import os
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from spectragate.cli.reach import hardware_for, perform
+from spectragate.inspection.job import Job
+from spectragate.inspection.layout import Grid
+from spectragate.lighting.fitting import fit_lights
+from spectragate.messaging.output import MqttOutput
+from spectragate.models.file import encode_model
+from spectragate.models.training import train
+from spectragate.simulator.booth import Booth
+from spectragate.simulator.samples import belt_samples, training_samples
+from spectragate.simulator.scenes import EMPTY_BELT, WHITE_PLATE, Chart, Part
+from spectragate.station.jobs import save_job
+from spectragate.station.line import Line
+from spectragate.station.operations.capture import Capture
+from spectragate.station.operations.models import ActivateModel
+from spectragate.station.operations.standardize import Standardize
+from spectragate.station.operations.teach import Teach, TeachBelt
+from spectragate.station.station import open_station
+from tests.benchmarks.bench_messaging import paho_rate, sync_s
+from tests.benchmarks.harness import Row
+from tests.rig.bench import commissioned, ignore
+from tests.rig.mosquitto import Mosquitto, Subscriber
+from tests.rig.support import wait_for
+from tests.rig.wired import Wired
+
+FRAME_PERIOD_MS = 1000 / 23.5
+FULL_SIZE = {"width": 4096, "height": 3000, "readout_us": 33_000}
+TWELVE_REGIONS = Job(grid=Grid(x=1248, y=900, width=1600, height=1200, rows=3, columns=4, fill=0.4))
+FULL_SIZE_PARTS = 400
+SMALL_PARTS = 10_000
+
+
+class Playback:
+    """Rendering 12 MP takes a second, so each picture is made once, small, and then enlarged."""
+
+    def __init__(self, settings):
+        small = msgspec.structs.replace(settings, width=1024, height=750, full_well_e=1e9)
+        self._booth, self._made = Booth(small), {}
+        self._noise = np.random.default_rng(0).integers(0, 24, (3000, 4096), np.uint16)
+
+    def render(self, scene, duties, exposure_us, time_us=0):
+        key = id(scene), tuple(np.round(duties, 3)), exposure_us
+        if key not in self._made:
+            cells = self._booth.render(scene, duties, exposure_us).reshape(375, 1, 2, 512, 1, 2)
+            codes = np.broadcast_to(cells, (375, 4, 2, 512, 4, 2)).reshape(3000, 4096)
+            self._made[key] = np.minimum(codes + self._noise, 4095)
+        return self._made[key]
+
+
+def commission(rig, part):
+    chart = Chart(training_samples(), 10, 14)
+    lights = fit_lights(rig.booth.led_spectra, ["A", "D90"]).lights
+
+    def under(scene, operation):
+        with rig.stage.holding(scene):
+            return perform(rig.folder.root, operation)
+
+    under(WHITE_PLATE, Standardize(lights=lights))
+    captured = under(chart, Capture(regions=tuple(chart.regions(rig.booth.size)), lights=lights))
+    under(WHITE_PLATE, ActivateModel(encode_model(train(captured.responses(), chart.reference))))
+    under(EMPTY_BELT, TeachBelt())
+    under(part, Teach(in_view=True))
+
+
+def cpu_s(daemon, camera):
+    """The camera process's other thread is the rig's stand-in for DMA, and is not counted."""
+    files = f"/proc/{daemon}/stat", f"/proc/{camera}/task/{camera}/stat"
+    ticks = (Path(file).read_text().rpartition(")")[2].split()[11:13] for file in files)
+    return sum(int(tick) for pair in ticks for tick in pair) / os.sysconf("SC_CLK_TCK")
+
+
+def memory_mb(*pids):
+    lines = (Path(f"/proc/{pid}/smaps_rollup").read_text().partition("Pss:")[2] for pid in pids)
+    return sum(int(line.split()[0]) for line in lines) / 1000
+
+
+def full_size_rows(folder):
+    frames_at, heard_at = [], []
+    with ExitStack() as stack:
+        broker = stack.enter_context(Mosquitto(folder / "broker"))
+        rig = stack.enter_context(Wired(folder, FULL_SIZE, mqtt={"broker": broker.url}))
+        rig.booth.render = Playback(rig.booth.settings).render
+        save_job(rig.folder, "default", TWELVE_REGIONS)
+        daemon = stack.enter_context(rig.daemon(stderr=subprocess.DEVNULL))
+        wait_for((rig.folder.state / "control.sock").exists)
+        part = Part(belt_samples(rig.booth.settings).reflectance[0])
+        commission(rig, part)
+        stack.enter_context(rig.stage.holding(part))
+        wait_for(lambda: rig.board.outputs_now()["ready"])
+
+        def note(message):
+            heard_at.append((time.perf_counter(), message.payload))
+
+        def pulse(*arguments, deliver=rig.camera.pulse):
+            deliver(*arguments)
+            frames_at.append(time.perf_counter())
+
+        rig.camera.pulse = pulse
+        stack.enter_context(Subscriber(broker, "+/+/measurement", on_message=note))
+        pids = daemon.pid, rig.camera.host_pid
+        spent_s, start_s = cpu_s(*pids), time.perf_counter()
+        rig.board.trip_sensor(FULL_SIZE_PARTS, round(3000 * FRAME_PERIOD_MS))
+        while len(heard_at) < FULL_SIZE_PARTS and time.perf_counter() < start_s + 120:
+            time.sleep(0.2)
+        share = (cpu_s(*pids) - spent_s) / (time.perf_counter() - start_s)
+        used_mb = memory_mb(*pids)
+    rate = (len(frames_at) - 3) / (frames_at[-1] - frames_at[2])
+    good = sum(msgspec.json.decode(payload)["verdict"] == "pass" for _, payload in heard_at)
+    case = f"12 MP through harvesters at {rate:.1f} frames/s"
+    met = good == FULL_SIZE_PARTS and rate > 23.4
+    yield Row(f"{case}: parts sent, and passed", f"{FULL_SIZE_PARTS}", f"{good}", "", "all", met)
+    yield Row("  cores used", "", f"{share:.2f}", "", "< 0.5", share < 0.5)
+    yield Row("  memory used", "", f"{used_mb:.0f} MB", "", "< 1 GB", used_mb < 1000)
+    delays_ms = [1e3 * (s - sent) for (s, _), sent in zip(heard_at, frames_at[2::3], strict=False)]
+    median, worst = np.percentile(delays_ms, [50, 99])
+    yield Row("  last frame to a subscriber, 12 regions, median", "", f"{median:.1f} ms")
+    figures = f"{FRAME_PERIOD_MS:.0f} ms", f"{worst:.1f} ms", f"{worst / FRAME_PERIOD_MS:.2f}x"
+    case = "  99th percentile, against a frame period"
+    yield Row(case, *figures, "<= 0.25x", worst <= FRAME_PERIOD_MS / 4)
+
+
+def small_frame_rows(path):
+    """From frames in memory: no controller can fire the lights thousands of times a second."""
+    with Mosquitto(path / "broker") as broker:
+        mqtt = {"broker": broker.url, "catch_up_per_s": 1e9}
+        with open_station(commissioned(path / "small", mqtt=mqtt), hardware_for) as station:
+            Teach(in_view=True, name="Pork").perform(station, ignore)
+            inspector = station.inspector()
+            with station.hardware.presenting("Pork"):
+                shot = station.head.shoot()
+            station.head.close()
+            [part] = station.intake.take([shot], inspector)
+            assert part.passes
+            shots = [replace(shot, cycle=replace(shot.cycle, number=n)) for n in range(SMALL_PARTS)]
+            peer = paho_rate(broker, msgspec.json.encode(part.measurement))
+            with MqttOutput(station.config.mqtt, Line(station).service()):
+                for group in (1, 10):
+                    start_s = time.perf_counter()
+                    for first in range(0, SMALL_PARTS, group):
+                        station.intake.take(shots[first : first + group], inspector)
+                    wait_for(lambda: station.journal.backlog() == 0)
+                    ours = SMALL_PARTS / (time.perf_counter() - start_s)
+                    case = f"small frames to Mosquitto, {group} a commit, against bare paho"
+                    figures = f"{peer:.0f}/s", f"{ours:.0f}/s", f"{ours / peer:.3f}x"
+                    target = (">= 0.1x", ours >= 0.1 * peer) if group > 1 else ()
+                    yield Row(case, *figures, *target)
+    yield Row("the disk's sync of 4 kB, median", "", f"{1e3 * sync_s(path):.2f} ms")
+
+
+def rows():
+    with tempfile.TemporaryDirectory() as folder:
+        yield from small_frame_rows(Path(folder))
+        yield from full_size_rows(Path(folder))
