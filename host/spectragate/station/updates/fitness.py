@@ -142,6 +142,6 @@ def check_tile(config: Config, tile: Floats, known: Floats | None) -> float:
     expected = _WHITES if known is None else np.vstack([_WHITES, known])
     error = round(float(colour_errors(tile.repeat(len(expected), axis=0), expected).min()), 3)
     if not error <= (limit := config.updates.tile_tolerance):
-        message = f"the model reads the white tile {error:.1f} off, and the tolerance is {limit:g}"
-        raise RefusalError("tile_off", message)
+        message = f"the model reads the white tile {error:.1f} off; the limit is {limit:g}"
+        raise RefusalError("tile_off", f"{message} (`updates.tile_tolerance`)")
     return error

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from spectragate.errors import SpectragateError, some
 from spectragate.models.model import Model
 from spectragate.station.calibration import Calibration
-from spectragate.station.materials import refit_materials
+from spectragate.station.materials import load_materials, refit_materials
 from spectragate.station.records import Level, now
 from spectragate.station.station import Station
 from spectragate.station.updates import fitness
@@ -122,30 +122,47 @@ class Updater:
         self, ledger: Ledger, model: Model, report: Report, key: str | None, vouch: bool
     ) -> Report:
         """Stage the model or swap it in. With `vouch`, what can be mended later is let pass."""
-        folder, config, selection = self._folder, self._config, self._station.selection
-        devices = self._station.between_parts(lambda: fitness.survey(self._station))
+        folder, config = self._folder, self._config
+        in_use, job = self._station.selection.model, self._station.selection.job
+        devices = self._survey()
         fitness.check_setup(config, model, devices)
         refit = refit_materials(folder, model)
         if not vouch:
             fitness.check_materials(folder, refit)
         model, report = refit.model, replace(report, model=refit.model.id, needs=())
-        if devices is None:
-            return self._stage(ledger, model, replace(report, needs=("devices",)), key)
-        untaught = not vouch and fitness.lacks_standard(folder, selection.job, model, devices)
-        if (calibration := fitness.valid_calibration(folder, config, model, devices)) is None:
-            needs = ("standardize", "teach") if untaught else ("standardize",)
+        needs, calibration = self._needs(model, devices, vouch)
+        if devices is None or calibration is None:
             return self._stage(ledger, model, replace(report, needs=needs), key)
-        active = stored_model(folder, selection.model)
+        active = stored_model(folder, in_use)
         report = self._try_out(report, model, calibration, active, devices)
         limit = config.updates.max_shift
         if report.replay and not report.replay.mean_shift <= limit and not vouch:
             message = f"{report.replay}; the limit is {limit:g} (`updates.max_shift`)"
             raise RefusalError("colour_shift", message, report.replay)
-        if untaught:
-            return self._stage(ledger, model, replace(report, needs=("teach",)), key)
-        if self._station.selection != selection:
+        if needs:
+            return self._stage(ledger, model, replace(report, needs=needs), key)
+        if (self._station.selection.model, self._station.selection.job) != (in_use, job):
             return self._install(ledger, model, report, key, vouch)
         return self._activate(ledger, model, report, active, vouch)
+
+    def _needs(
+        self, model: Model, devices: fitness.Devices | None, vouch: bool
+    ) -> tuple[tuple[str, ...], Calibration | None]:
+        if devices is None:
+            return ("devices",), None
+        job = self._station.selection.job
+        calibration = fitness.valid_calibration(self._folder, self._config, model, devices)
+        lacking = {
+            "standardize": calibration is None,
+            "teach": not vouch and fitness.lacks_standard(self._folder, job, model, devices),
+        }
+        return tuple(need for need, lacks in lacking.items() if lacks), calibration
+
+    def _survey(self) -> fitness.Devices | None:
+        devices: fitness.Devices | None = self._station.between_parts(
+            lambda: fitness.survey(self._station)
+        )
+        return devices
 
     def _try_out(
         self,
@@ -166,12 +183,8 @@ class Updater:
     def _stage(self, ledger: Ledger, model: Model, report: Report, key: str | None) -> Report:
         steps = "; then ".join(_HOW[need] for need in report.needs)
         report = replace(report, stage="staged", message=f"model {model.id} is staged: {steps}")
-        staged = Staged(model.id, key, report)
-        if staged == ledger.staged:
-            self._station.reporter.update(staged=model.id)
-            return report
         store_model(self._folder, model)
-        return self._record(replace(ledger, staged=staged), report)
+        return self._record(replace(ledger, staged=Staged(model.id, key, report)), report)
 
     def _activate(
         self, ledger: Ledger, model: Model, report: Report, active: Model | None, vouch: bool
@@ -203,10 +216,12 @@ class Updater:
 
     def _go_back(self, ledger: Ledger, report: Report, why: str) -> Report:
         """The earlier model has proved itself. If it lacks a calibration, the station says so."""
-        earlier = stored_model(self._folder, ledger.previous[-1] if ledger.previous else None)
-        if earlier is None:
+        model = stored_model(self._folder, ledger.previous[-1] if ledger.previous else None)
+        if model is None:
             raise RefusalError("nothing_to_roll_back", "the station holds no earlier model")
-        model = refit_materials(self._folder, earlier).model
+        # A refit takes a while, and meanwhile the model that has failed would go on judging.
+        if any(material.name not in model.corrections for material in load_materials(self._folder)):
+            model = refit_materials(self._folder, model).model
         message = f"model {model.id} is active in place of {self._station.selection.model}: {why}"
         ledger = replace(ledger, previous=ledger.previous[:-1], probation=None)
         return self._swap(ledger, model, replace(report, model=model.id, message=message))
@@ -232,6 +247,9 @@ class Updater:
                 raise RefusalError("wrong_key", "the staged model's key has been withdrawn")
             if (model := stored_model(self._folder, staged.model)) is None:
                 raise RefusalError("bad_model", "the staged model's file is lost or damaged")
+            if self._needs(model, self._survey(), vouch=False)[0] == staged.report.needs:
+                self._station.reporter.update(staged=model.id)
+                return staged.report
             return self._install(ledger, model, staged.report, staged.key, vouch=False)
         except RefusalError as error:
             return self._record(replace(ledger, staged=None), _refused(staged.report, error))
