@@ -16,12 +16,12 @@ from tests.benchmarks.harness import Row, error_row, real_data
 MATERIALS = ("cotton", "polyester", "paper")
 INSTRUMENTS = (("sg_specular_excluded", "sg_specular_included"), ("inkjet_m2", "inkjet_m0"))
 FIGURES = ("mean, D65", "95th percentile, D65", "mean, A", "mean, F11", "spectral RMS")
-BASELINE, DEFAULT = ("condition", "exhaustive"), ("variance", "bayes")
+BASELINE, DEFAULT = ("condition", "exhaustive"), ("variance", "auto")
 OTHERS = (
     ("condition", "r-model"),
     ("condition", "berns-petersen"),
     ("condition", "bde"),
-    ("condition", "bayes"),
+    ("condition", "auto"),
     ("variance", "exhaustive"),
 )
 

@@ -52,7 +52,8 @@ def test_the_report_agrees_with_the_command_and_names_the_worst_sample(cli, tmp_
     page = read_page(tmp_path / "r.html")
 
     errors = table_under(page, "Errors")
-    assert set(errors) == {"none", "bayes", "r-model", "berns-petersen", "bde", "exhaustive"}
+    published = {"r-model", "berns-petersen", "bde", "exhaustive"}
+    assert set(errors) == {"none", "bayes", "surface", *published}
     assert errors["berns-petersen"][0] == f"{fitted['after']['mean']:.2f}"
     under_f2 = colour_errors(CHART.reflectance[:9], reference.reflectance, "F2")
     assert errors["none"][6:9] == [f"{f(under_f2):.2f}" for f in (np.mean, np.median, np.max)]

@@ -48,7 +48,9 @@ def fit(
     output: OutputOption,
     method: Annotated[
         str | None,
-        typer.Option(help="bayes (the default), r-model, berns-petersen, bde or exhaustive."),
+        typer.Option(
+            help="auto (the default), bayes, surface, r-model, berns-petersen, bde or exhaustive."
+        ),
     ] = None,
     bands: Annotated[
         int | None,
@@ -91,7 +93,8 @@ def fit(
         fields = ("method", "samples", "strength", "before", "after")
         print_json({field: getattr(correction, field) for field in fields})
         return
-    console.print(f"{method}, {correction.samples} samples. {fitting.verdict(correction)}")
+    verdict = fitting.verdict(correction)
+    console.print(f"{correction.method}, {correction.samples} samples. {verdict}")
     print_table(
         ("", "mean CIEDE2000", "90% bound", "spectral RMS"),
         (

@@ -130,8 +130,8 @@ def _sizes(comparison: Comparison) -> Section:
             partial(draw, comparison.by_bands),
         ),
         plot(
-            "Against the number of samples fitted to. bayes picks them by variance, the others "
-            "by condition number.",
+            "Against the number of samples fitted to. bayes and surface pick them by variance, "
+            "the others by condition number.",
             "Samples, L",
             error,
             partial(draw, comparison.by_samples),

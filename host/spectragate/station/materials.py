@@ -8,13 +8,11 @@ from spectragate.errors import InputError
 from spectragate.files import decode_document, encode_document, write_file
 from spectragate.models.correction.fitting import fit_correction
 from spectragate.models.correction.matrix import Correction
-from spectragate.models.correction.samples import match_samples
 from spectragate.models.model import Model
 from spectragate.spectra.tables import Spectra
 from spectragate.station.folder import Folder
 from spectragate.station.portable import PortableResponses, PortableSpectra
 from spectragate.station.samples import file_key, setup_key
-from spectragate.station.surface import or_surface
 
 VERSION = 1
 
@@ -28,8 +26,7 @@ class Material(msgspec.Struct, frozen=True):
         responses = self.samples.responses(f"the material {self.name!r}")
         seen = model.predict(responses).reflectance
         measured = Spectra(responses.names, seen, model.conditions, "the station's readings")
-        lab = self.lab.spectra()
-        return or_surface(match_samples(measured, lab), fit_correction(measured, lab))
+        return fit_correction(measured, self.lab.spectra())
 
 
 @dataclass(frozen=True)

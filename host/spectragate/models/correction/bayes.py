@@ -1,4 +1,4 @@
-"""The default correction: a Gaussian-process regression on the instruments' difference.
+"""A Gaussian-process regression on the instruments' difference.
 
 All bands are fitted together, so twelve samples give 372 values. The strength of each effect and
 each noise is the one under which those values are most likely, found by a fixed-point

@@ -10,9 +10,9 @@ from scipy.stats import wilcoxon
 from spectragate.colorimetry.agreement import spectral_errors
 from spectragate.models.correction import picking
 from spectragate.models.correction.fitting import (
-    DEFAULT,
     MAX_BANDS,
     METHODS,
+    OWN_METHODS,
     Fit,
     cross_validate,
     fitter,
@@ -51,7 +51,7 @@ def compare_methods(
         progress(done / len(methods))
         fit = fitter(method, bands, seed)
         held_out[method] = cross_validate(samples, fit)[0]
-        own = picks[picking.DEFAULT if method == DEFAULT else "condition"]
+        own = picks[picking.DEFAULT if method in OWN_METHODS else "condition"]
         by_samples[method] = {
             count: _error_from(samples, fit, rows)
             for count, rows in own.items()

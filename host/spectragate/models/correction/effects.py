@@ -1,4 +1,4 @@
-"""The ways in which two instruments differ, as priors for the default correction.
+"""The ways in which two instruments differ, as priors for the `bayes` correction.
 
 The difference in a band is a weighted sum of terms, and a term's weight is a curve over the
 bands. An effect is a Gaussian prior on the curves of some terms, of a strength yet to be found.

@@ -11,15 +11,17 @@ from spectragate.models.correction import published
 from spectragate.models.correction.bayes import bayesian
 from spectragate.models.correction.matrix import Correction, Errors, Rows
 from spectragate.models.correction.samples import Samples, match_samples
+from spectragate.models.correction.surface import surface
 from spectragate.models.correction.terms import UNCHANGED, correct
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.tables import Spectra
 
 Fit = Callable[[Floats, Floats], Floats]
 
-DEFAULT = "bayes"
+DEFAULT = "auto"  # whichever of `OWN_METHODS` cross-validates better
 DEFAULT_BANDS = 3
-METHODS = (DEFAULT, "r-model", "berns-petersen", "bde", "exhaustive")
+OWN_METHODS = ("bayes", "surface")
+METHODS = (*OWN_METHODS, "r-model", "berns-petersen", "bde", "exhaustive")
 # Six of 31 bands make 736,281 subsets; ten make a population of 354 for each band.
 MAX_BANDS = {"bde": 10, "exhaustive": 5}
 
@@ -33,6 +35,9 @@ def fit_correction(
     progress: Callable[[float], None] = lambda share: None,
 ) -> Correction:
     """Rows are matched by name. `bands` serves `bde` and `exhaustive`, and `seed` serves `bde`."""
+    if method == DEFAULT:
+        fits = (fit_correction(measured, reference, own, progress=progress) for own in OWN_METHODS)
+        return min(fits, key=lambda correction: correction.after.mean)
     fit = fitter(method, bands, seed)
     samples = match_samples(measured, reference)
     if method in MAX_BANDS and bands > most_bands(samples):
@@ -78,11 +83,12 @@ def verdict(correction: Correction) -> str:
 def fitter(method: str, bands: int = DEFAULT_BANDS, seed: int = 0) -> Fit:
     """A method as a function from the two instruments' arrays to coefficients."""
     if method not in METHODS:
-        raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+        raise InputError(f"unknown method {method!r}; choose from {DEFAULT}, {', '.join(METHODS)}")
     if method in MAX_BANDS and not 1 <= bands <= MAX_BANDS[method]:
         raise InputError(f"{method} takes 1 to {MAX_BANDS[method]} bands, not {bands}")
     fits: dict[str, Fit] = {
-        DEFAULT: bayesian,
+        "bayes": bayesian,
+        "surface": surface,
         "r-model": published.r_model,
         "berns-petersen": published.berns_petersen,
         "bde": partial(published.binary_evolution, bands=bands, seed=seed),
@@ -108,18 +114,18 @@ def cross_validate(
     for done, out in enumerate(samples.held_out, 1):
         held_out[out] = correct(fit(s[~out], r[~out]), s[out])
         progress(done / len(samples.held_out))
-    strength = _support(s, held_out, r) if fit is bayesian else 1.0
+    fitted_to = {bayesian: spectral_errors, surface: colour_errors}.get(fit)
+    strength = _support(s, held_out, r, fitted_to) if fitted_to else 1.0
     return s + strength * (held_out - s), strength
 
 
-def _support(measured: Floats, held_out: Floats, reference: Floats) -> float:
-    """0 with no gain in colour or spectrum, and 1 once the spectral gain is its standard error.
-
-    Colour errors scatter too widely between a dozen samples to weigh the evidence by.
-    """
+def _support(
+    measured: Floats, held_out: Floats, reference: Floats, errors: Callable[..., Floats]
+) -> float:
+    """0 with no gain in colour or in `errors`, and 1 once the latter is its standard error."""
     if colour_errors(held_out, reference).mean() >= colour_errors(measured, reference).mean():
         return 0.0
-    gains = spectral_errors(measured, reference) - spectral_errors(held_out, reference)
+    gains = errors(measured, reference) - errors(held_out, reference)
     standard_error = gains.std(ddof=1) / np.sqrt(len(gains))
     return float(np.clip(gains.mean() / max(standard_error, np.finfo(float).eps), 0, 1))
 

@@ -1,4 +1,4 @@
-"""A station's material takes one curve for all bands only where that validates better."""
+"""The default takes one curve for all bands only where that validates better."""
 
 from dataclasses import replace
 
@@ -7,9 +7,7 @@ import numpy as np
 from spectragate.colorimetry.agreement import colour_errors
 from spectragate.colorimetry.lab import tristimulus_weights
 from spectragate.models.correction.fitting import fit_correction
-from spectragate.models.correction.samples import match_samples
 from spectragate.simulator.samples import training_samples
-from spectragate.station.surface import or_surface
 
 LAB = training_samples()
 
@@ -17,7 +15,7 @@ LAB = training_samples()
 def corrected(seen):
     """From every twelfth patch: the method that is kept, and its mean error on all of them."""
     ours = replace(LAB, reflectance=seen).select(LAB.names[::12])
-    fit = or_surface(match_samples(ours, LAB), fit_correction(ours, LAB))
+    fit = fit_correction(ours, LAB)
     return fit.method, colour_errors(fit.apply(seen), LAB.reflectance).mean()
 
 
