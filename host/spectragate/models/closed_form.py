@@ -25,19 +25,21 @@ def least_squares(values: Floats, reflectance: Floats) -> Linear:
 
 def wiener(values: Floats, reflectance: Floats) -> Linear:
     """Wiener estimation from autocorrelations, with noise that is independent between channels."""
-    signal = reflectance @ responsivity(values, reflectance)
-    noise = np.diag(((values - signal) ** 2).sum(axis=0))
-    return Linear(_solve(signal.T @ signal + noise, signal.T @ reflectance), np.zeros(BANDS))
+    return pseudo_inverse(*wiener_rows(values, reflectance, independent=True))
 
 
 def covariance_wiener(values: Floats, reflectance: Floats) -> Linear:
     """Wiener estimation about the means, with the full covariance of the noise."""
     centre, mean = values.mean(axis=0), reflectance.mean(axis=0)
-    values, reflectance = values - centre, reflectance - mean
-    signal = reflectance @ responsivity(values, reflectance)
-    noise = values - signal
-    matrix = _solve(signal.T @ signal + noise.T @ noise, signal.T @ reflectance)
+    matrix = _solve(*wiener_rows(values - centre, reflectance - mean, independent=False))
     return Linear(matrix, mean - centre @ matrix)
+
+
+def wiener_rows(values: Floats, reflectance: Floats, independent: bool) -> tuple[Floats, Floats]:
+    """Wiener estimation as least squares: the signal maps to reflectance, and the noise to zero."""
+    signal = reflectance @ responsivity(values, reflectance)
+    noise = np.diag(np.linalg.norm(values - signal, axis=0)) if independent else values - signal
+    return np.vstack([signal, noise]), np.vstack([reflectance, np.zeros((len(noise), BANDS))])
 
 
 def responsivity(values: Floats, reflectance: Floats) -> Floats:

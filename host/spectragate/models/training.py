@@ -62,7 +62,7 @@ def train(
 
     values = responses.values[:, canonical_order(responses.channels)]
     reflectance = reference.reflectance
-    folds = _folds(reflectance, seed)
+    folds = folds_of(reflectance, seed)
     held_out = np.empty_like(reflectance)
     for fold in range(FOLDS):
         out = folds == fold
@@ -91,7 +91,7 @@ def fitter(method: str, seed: int = 0) -> Fit:
     return CLOSED_FORMS.get(method, fit_kernel)
 
 
-def _folds(reflectance: Floats, seed: int) -> NDArray[np.int64]:
+def folds_of(reflectance: Floats, seed: int) -> NDArray[np.int64]:
     """Repeated captures of one sample share a fold, or they would vouch for each other."""
     spectra, sample = np.unique(reflectance, axis=0, return_inverse=True)
     return np.random.default_rng(seed).permutation(len(spectra))[sample] % FOLDS

@@ -14,7 +14,7 @@ from spectragate.colorimetry.lab import relative_to_lab, to_lab
 from spectragate.errors import InputError
 from spectragate.models.study.charts import Chart, Tables, lay_out
 from spectragate.models.study.subsets import Indices, Split, predictor
-from spectragate.models.training import FOLDS, fitter
+from spectragate.models.training import FOLDS, fitter, folds_of
 from spectragate.spectra.grid import Floats
 
 DEFAULT_METHODS = ("least-squares", "pi", "we", "dwe", "rls", "nonlin")
@@ -111,9 +111,7 @@ def _splits(lights: int, charts: list[Chart], seed: int) -> tuple[list[Split], F
     """The folds, then the test charts; and the references in the order they are predicted."""
     values, reflectance = charts[0].values, charts[0].reflectance
     owners = np.arange(lights).repeat(values.shape[1] // lights)
-    # Repeated captures of one sample share a fold, or they would vouch for each other.
-    spectra, sample = np.unique(reflectance, axis=0, return_inverse=True)
-    folds = np.random.default_rng(seed).permutation(len(spectra))[sample] % FOLDS
+    folds = folds_of(reflectance, seed)
     held_out = [folds == fold for fold in range(FOLDS)]
     splits = [Split(owners, values[~out], reflectance[~out], values[out]) for out in held_out]
     if tests := charts[1:]:

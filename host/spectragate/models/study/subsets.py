@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spectragate.colorimetry.lab import relative_weights
-from spectragate.models.closed_form import full_scale, responsivity
+from spectragate.models.closed_form import full_scale, wiener_rows
 from spectragate.models.reconstruction import polynomial_terms
 from spectragate.models.training import fitter
 from spectragate.spectra.grid import Floats
@@ -102,13 +102,7 @@ def _problem(method: str, split: Split) -> _Problem | None:
     if method in ("least-squares", "pi"):
         return _Problem(lights, values, reflectance, asked, mean)
     if method in ("we", "dwe"):
-        # Wiener estimation maps the signal to reflectance, and the noise to nothing.
-        signal = reflectance @ responsivity(values, reflectance)
-        noise = values - signal
-        if method == "we":
-            noise = np.diag(np.linalg.norm(noise, axis=0))
-        target = np.vstack([reflectance, np.zeros((len(noise), reflectance.shape[1]))])
-        return _Problem(lights, np.vstack([signal, noise]), target, asked, mean)
+        return _Problem(lights, *wiener_rows(values, reflectance, method == "we"), asked, mean)
     if method == "nonlin" and np.count_nonzero(lights == 0) == 3:
         design, terms = (polynomial_terms(x / full_scale(values)) for x in (values, asked))
         each = (design.shape[1] - 1) // (lights[-1] + 1)
