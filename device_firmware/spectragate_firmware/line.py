@@ -5,6 +5,7 @@ from os import urandom
 from spectragate_firmware.gate import MOST_IN_FLIGHT, Monitor
 from spectragate_firmware.sequencer import Cycle, Sequencer
 from spectragate_firmware.triggers import Triggers
+from spectragate_link.messages import SOURCES
 
 TYPE_CHECKING = False  # MicroPython has no typing module
 if TYPE_CHECKING:
@@ -89,6 +90,8 @@ class Line:
                 self._parts += count
                 self._missed += count
                 self.tracker.track(0, count, first, last)
+                if (cycle := self.sequencer.cycle) and SOURCES[cycle.source] == "sensor":
+                    cycle.crowded = True
 
     def _finish_cycle(self) -> None:
         cycle, hardware = self.sequencer.cycle, self._hardware
@@ -96,7 +99,8 @@ class Line:
             self.sequencer.cycle = None
             head = [self.boot, cycle.number, cycle.source, cycle.sequence.number]
             when = [hardware.clock.total(cycle.trigger[0]), hardware.belt.total(cycle.trigger[1])]
-            self._link.channel.send("cycle", head + [int(not cycle.cut_short)] + when + cycle.steps)
+            how = [int(not cycle.cut_short), int(cycle.crowded)]
+            self._link.channel.send("cycle", head + how + when + cycle.steps)
 
     def _retire(self, everything: bool) -> None:
         for number, passed in self.tracker.retire(everything):

@@ -54,6 +54,7 @@ class Cycle:
         self.steps: list[int] = []  # for each: time after the trigger, exposure, distance
         self.done = 0  # steps that ended as they should
         self.cut_short = False
+        self.crowded = False  # the next part reached the sensor before the last exposure ended
 
     def record(self, time: int, exposure_us: int, encoder: int) -> None:
         after_us, moved = ticks_diff(time, self.trigger[0]), ticks_diff(encoder, self.trigger[1])

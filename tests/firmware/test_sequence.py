@@ -67,7 +67,7 @@ def test_triggers_that_find_it_busy_are_counted(rig):
     rig.heard(Cycle, 2)
     rig.controller.disarm()
     assert sum(event.count for event in rig.heard(Missed)) == 5
-    assert [cycle.number for cycle in rig.heard(Cycle)] == [1, 2]
+    assert [(cycle.number, cycle.crowded) for cycle in rig.heard(Cycle)] == [(1, True), (2, True)]
 
 
 def test_parts_that_come_while_it_is_disarmed_are_counted(rig):

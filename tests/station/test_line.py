@@ -70,7 +70,8 @@ def test_every_trigger_ends_as_a_measurement_or_a_counted_miss(bench):
     bench.wait(lambda: bench.journal.last() + missed() >= 40)
     assert bench.journal.last() + missed() == 40
     assert 0 < missed() < 40
-    assert {m.verdict for m in bench.journal.read(MEASUREMENTS)} == {"measured"}
+    *followed, _ = bench.journal.read(MEASUREMENTS)
+    assert {(m.verdict, m.reasons) for m in followed} == {("invalid", ("parts_too_close",))}
 
 
 @pytest.mark.parametrize("device", ["camera", "controller"])

@@ -203,7 +203,9 @@ class Pairer:
         frames, self._frames = self._frames[:count], self._frames[count:]
         if fault is None:
             self._failures = 0
-            return Pairing(cycle, started_s, tuple(frames))
+            if not cycle.crowded:
+                return Pairing(cycle, started_s, tuple(frames))
+            fault = "parts_too_close"  # the frames are the cycle's, but may show two parts
         self._failures += fault in ("frame_lost", "frame_extra", "frame_mistimed")
         for frame in frames:
             frame.release()

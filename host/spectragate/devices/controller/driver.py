@@ -203,11 +203,10 @@ def _step_values(recipe: Recipe) -> list[int]:
 
 
 def _cycle(values: list[int]) -> Cycle:
-    boot, number, source, sequence, complete, time_us, encoder, *rest = values
+    boot, number, source, sequence, complete, crowded, time_us, encoder, *rest = values
     steps = tuple(
         Step(time_us + after_us, exposure_us, encoder + moved)
         for after_us, exposure_us, moved in zip(rest[::3], rest[1::3], rest[2::3], strict=True)
     )
-    return Cycle(
-        boot, number, messages.SOURCES[source], sequence, steps, bool(complete), time_us, encoder
-    )
+    head = boot, number, messages.SOURCES[source], sequence
+    return Cycle(*head, steps, bool(complete), time_us, encoder, bool(crowded))

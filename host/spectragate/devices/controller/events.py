@@ -52,6 +52,7 @@ class Cycle:
     # what was left of the camera's readout: a moving part has travelled meanwhile.
     trigger_us: int = 0
     trigger_encoder: int = 0
+    crowded: bool = False  # the next part tripped the sensor before the last exposure had ended
 
 
 @dataclass(frozen=True)

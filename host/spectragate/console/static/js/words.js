@@ -28,6 +28,7 @@ const PLAIN = {
   clipped: "Too bright for the camera",
   controller_lost: "The light controller is not answering",
   crashed: "The station has failed",
+  parts_too_close: "The next part came too soon",
   cycle_incomplete: "The lights were cut short",
   drift: "The colour is drifting",
   empty_belt: "No part in view",
