@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint bench soak clean
 
 demo: .venv/.run
 	$(BIN)/spectragate demo $(ARGS)
@@ -21,6 +21,9 @@ lint: .venv/.lint
 
 bench: .venv/.test
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+soak: .venv/.test
+	$(BIN)/python -m tests.soak $(ARGS)
 
 clean:
 	rm -rf .venv .tools build dist

@@ -93,6 +93,11 @@ class Mosquitto:
         self.stop()
         self.start()
 
+    def admit(self, anonymous):
+        """Restart, letting in or refusing clients that give no login."""
+        self._options[0] = f"allow_anonymous {str(anonymous).lower()}"
+        self.restart()
+
     def freeze(self):
         """Keep connections open and answer nothing."""
         self.process.send_signal(signal.SIGSTOP)
@@ -120,12 +125,17 @@ class Mosquitto:
 
 
 class Subscriber:
-    """Bare paho as a context manager, which keeps all it hears in `messages`."""
+    """Bare paho as a context manager, which keeps all it hears in `messages`.
 
-    def __init__(self, broker, topic="#", *, login=None, on_message=None):
+    With a `session` name it has the broker keep its messages while it is away.
+    """
+
+    def __init__(self, broker, topic="#", *, login=None, on_message=None, session=""):
         self.messages = []
         self._subscribed = threading.Event()
-        self.client = paho.Client(paho.CallbackAPIVersion.VERSION2, protocol=paho.MQTTv5)
+        kind = {"clean_session": False} if session else {"protocol": paho.MQTTv5}
+        self.client = paho.Client(paho.CallbackAPIVersion.VERSION2, session, **kind)
+        self.client.reconnect_delay_set(0.1, 1)
         self.client.on_connect = lambda client, *_: client.subscribe(topic, qos=1)
         self.client.on_subscribe = lambda *_: self._subscribed.set()
         self.client.on_message = lambda *details: (on_message or self.messages.append)(details[2])

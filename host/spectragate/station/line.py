@@ -20,7 +20,7 @@ from spectragate.station.updates.desk import Desk
 _IDLE_S = 0.25
 _CALM_S = 5.0  # with no part missed, after which `too_fast` clears
 _RETRY_S = (0.25, 8.0)  # after the first failure, and doubling up to
-_LOST: dict[Device, str] = {"controller": "controller_lost", "camera": "camera_lost"}
+LOST: dict[Device, str] = {"controller": "controller_lost", "camera": "camera_lost"}
 _TOO_FAST = Alarm(
     "too_fast", "parts come faster than they can be measured; see `spectragate doctor`", "warning"
 )
@@ -58,7 +58,7 @@ class Line:
         self._signalled: tuple[Controller, bool] | None = None
         self._chores = Chores(station)
         self._retry = _Retry()
-        self._reopen = {device: _Retry() for device in _LOST}
+        self._reopen = {device: _Retry() for device in LOST}
         self._overrun_s = -math.inf  # when a part was last missed although the line was ready
         self._started_s = time.monotonic()
 
@@ -134,7 +134,7 @@ class Line:
 
     def _get_ready(self) -> None:
         """Take parts if nothing stands in the way; else say what does, and try again later."""
-        if not all(map(self._head.connected, _LOST)):
+        if not all(map(self._head.connected, LOST)):
             self._stand_down()
             self._open_devices()
         elif self._retry.due:
@@ -146,7 +146,7 @@ class Line:
                 self._show("waiting", [Alarm(obstacle.code, str(obstacle))])
 
     def _open_devices(self) -> None:
-        alarms = [Alarm(_LOST[device], str(why)) for device, why in self._head.troubles.items()]
+        alarms = [Alarm(LOST[device], str(why)) for device, why in self._head.troubles.items()]
         self._show("fault" if alarms else "starting", alarms)
         for device, retry in self._reopen.items():
             if retry.due and not self._head.attached(device):

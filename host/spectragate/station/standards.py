@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from spectragate.errors import DamagedError
 from spectragate.files import decode_document, encode_document, write_file
 from spectragate.imaging.regions import Region
 from spectragate.inspection.job import Job
@@ -32,7 +33,7 @@ def load_taught(folder: Folder, job: str, setup: Setup) -> Taught | None:
     paths = [_path(folder, job, setup), *_paths(folder, job)]
     if (path := next(filter(Path.exists, paths), None)) is None:
         return None
-    return decode_document("standard", VERSION, Taught, path.read_bytes(), path)
+    return decode_document("standard", VERSION, Taught, _read(path), path)
 
 
 def save_taught(folder: Folder, job: str, taught: Taught, *, alone: bool) -> None:
@@ -42,7 +43,7 @@ def save_taught(folder: Folder, job: str, taught: Taught, *, alone: bool) -> Non
     """
     folder.standards.mkdir(exist_ok=True)
     path = _path(folder, job, taught.setup)
-    write_file(path, encode_document("standard", VERSION, taught))
+    _write(path, encode_document("standard", VERSION, taught))
     for other in set(_paths(folder, job)) - {path} if alone else ():
         other.unlink()
 
@@ -55,11 +56,28 @@ def forget_taught(folder: Folder, job: str) -> None:
 def load_belt(folder: Folder) -> Belt | None:
     if not (path := folder.belt).exists():
         return None
-    return decode_document("belt", VERSION, Belt, path.read_bytes(), path)
+    return decode_document("belt", VERSION, Belt, _read(path), path)
 
 
 def save_belt(folder: Folder, belt: Belt) -> None:
-    write_file(folder.belt, encode_document("belt", VERSION, belt))
+    _write(folder.belt, encode_document("belt", VERSION, belt))
+
+
+def _write(path: Path, document: bytes) -> None:
+    write_file(path, _sealed(document.removeprefix(b"{")))
+
+
+def _read(path: Path) -> bytes:
+    """A changed digit would leave good JSON, and shift every verdict."""
+    content = path.read_bytes()
+    if content != _sealed(content.partition(b",")[2]):
+        raise DamagedError(path, "is damaged: its checksum does not match; teach again")
+    return content
+
+
+def _sealed(members: bytes) -> bytes:
+    """A JSON object whose first member is the checksum of the others."""
+    return b'{"sha256":"%s",%s' % (hashlib.sha256(members).hexdigest().encode(), members)
 
 
 def _path(folder: Folder, job: str, setup: Setup) -> Path:
