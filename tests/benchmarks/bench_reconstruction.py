@@ -26,6 +26,7 @@ def rows():
     tables = {material: _read(material) for material in MATERIALS}
     yield from _accuracy(tables)
     yield from _across_materials(tables)
+    yield from _small_chart(tables)
     yield from _uncertainty(tables)
     yield from _default_speed(*tables["polyester"])
     yield from _swarm_speed(*tables["cotton"])
@@ -37,9 +38,9 @@ def _read(material):
     return responses, read_spectra(folder / f"{material}_reference.csv").select(responses.names)
 
 
-def _odd_rows(method, trained_on, tested_on):
+def _odd_rows(method, trained_on, tested_on, step=2):
     """Fit to the even rows of one pair of tables, and score the odd rows of another."""
-    fitted = fitter(method)(trained_on[0].values[::2], trained_on[1].reflectance[::2])
+    fitted = fitter(method)(trained_on[0].values[::step], trained_on[1].reflectance[::step])
     return agreement(fitted.apply(tested_on[0].values[1::2]), tested_on[1].reflectance[1::2])
 
 
@@ -69,6 +70,14 @@ def _across_materials(tables):
         for m in (BASELINE, DEFAULT)
     )
     yield error_row("trained on one material, read on another", *errors, 1)
+
+
+def _small_chart(tables):
+    errors = (
+        geometric_mean(_mean(_odd_rows(m, pair, pair, step=8)) for pair in tables.values())
+        for m in (BASELINE, DEFAULT)
+    )
+    yield error_row("trained on 26 samples, every eighth row", *errors, 1)
 
 
 def _uncertainty(tables):
