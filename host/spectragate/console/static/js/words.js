@@ -13,6 +13,7 @@ export const FORMULAS = {
 
 // Of alarms and of a part's reasons. Any other code is shown with its underscores as spaces.
 const PLAIN = {
+  area_unread: "A patch could not be measured",
   bad_job: "The job cannot be used",
   bad_model: "The model cannot be used",
   bad_travel: "The belt's travel must be measured again",
@@ -30,6 +31,7 @@ const PLAIN = {
   crashed: "The station has failed",
   parts_too_close: "The next part came too soon",
   cycle_incomplete: "The lights were cut short",
+  defect: "A stain or a streak",
   drift: "The colour is drifting",
   empty_belt: "No part in view",
   frame_extra: "The camera took a stray picture",
@@ -46,6 +48,7 @@ const PLAIN = {
   no_calibration: "The station must be standardized",
   no_model: "The station is not commissioned",
   no_travel: "Regions do not follow moving parts",
+  not_located: "The part was not found by its outline",
   out_of_tolerance: "Out of tolerance",
   outside_correction: "Unlike the material's samples",
   outside_frame: "The part has left the picture",

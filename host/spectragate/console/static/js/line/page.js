@@ -6,6 +6,7 @@ import { $, field, html, onChange } from "../dom.js";
 import { worstRegion } from "../parts.js";
 import { showChroma } from "./chroma.js";
 import { showColours } from "./colours.js";
+import { showHeat } from "./heat.js";
 import { showProfile } from "./profile.js";
 import { showSpectrum } from "./spectrum.js";
 import { showTrends } from "./trends.js";
@@ -42,6 +43,7 @@ export function update(now) {
   const part = currentPart(now);
   showVerdict(now, part);
   showYield(now?.health);
+  showHeat(part);
   const { clientWidth, clientHeight } = $("#part"); // so that a change of size redraws
   drawPart(part, now?.targets, now?.trend ?? [], pinned, clientWidth, clientHeight);
   if (!now) return;
