@@ -40,6 +40,18 @@ VARIANTS = {
     "extra columns": (
         [["ID", "L*", *HEADER, "note", ""], *(["7", "51.2", *row, "ok", ""] for row in BODY)],
     ),
+    "a running number first": (
+        [["No", "Bezeichnung", *HEADER[1:]], *([str(n), *row] for n, row in enumerate(BODY, 1))],
+    ),
+    "wavelengths beside each sample": (
+        turned(
+            line
+            for name, *values in PERCENT[1:]
+            for line in ([name, "Wavelength (nm)", *HEADER[1:]], ["", "%R", *values])
+        ),
+    ),
+    "a machine and a lamp": ([["Machine", "Lamp", *HEADER], *(["M1", "on", *r] for r in BODY)],),
+    "Refl. 400": (table(title="Refl. {}".format),),
     "descending": ([[row[0], *row[:0:-1]] for row in CLEAN],),
     "R400": (table(title="R{}".format),),
     "400 nm": (table(title="{} nm".format),),
@@ -71,6 +83,22 @@ def test_names_that_look_like_wavelengths_stay_names(path, rows):
     names = ("400", "450", "520", "610", "700")
     save(path, rows(table(names, np.full((5, 31), 0.5))))
     assert read_spectra(path).names == read_emission(path).names == names
+
+
+@pytest.mark.parametrize(("corner", "step"), [("nm", 20), ("", 50)])
+def test_names_as_even_as_wavelengths_stay_names(path, corner, step):
+    names = tuple(map(str, range(400, 701, step)))
+    rows = turned(table(names, np.full((len(names), 31), 0.5)))
+    save(path, [[corner, *names], *rows[1:]])
+    assert read_spectra(path).names == names
+
+
+def test_tints_named_by_numbers_are_read_or_their_column_is_offered(path):
+    names = ("0.5%", "1.0%", "2.5%")
+    assert read_spectra(save(path, turned([["", *HEADER[1:]], *table(names)[1:]]))).names == names
+    with pytest.raises(InputError) as error:
+        read_spectra(save(path, [["Tint", *HEADER[1:]], *table(names)[1:]]))
+    assert read_spectra(suggested(error)).names == names
 
 
 @pytest.mark.parametrize("number_format", ["General", "0.00%"])

@@ -112,3 +112,16 @@ def test_duties_in_percent_need_saying_so(tmp_path):
     with pytest.raises(InputError, match="scale=percent"):
         read_lights(path)
     assert read_lights(path, scale="percent") == LIGHTS
+
+
+def test_colour_channels_down_a_column_are_channels_with_no_white_row(tmp_path):
+    rows = [["", "001", "002"], ["A:R", "0.1", "0.4"], ["A:G", "0.2", "0.5"], ["A:B", "0.3", "0.6"]]
+    responses = read_responses(save(tmp_path / "r.csv", rows))
+    assert (responses.names, responses.channels) == (("001", "002"), ("A:R", "A:G", "A:B"))
+    assert responses.values[1].tolist() == [0.4, 0.5, 0.6]
+
+
+def test_numbered_samples_under_no_title_keep_their_first_row(tmp_path):
+    rows = [["", "blue", "red"], ["0", "512", "90"], ["1", "77", "1800"], ["2", "5", "6"]]
+    responses = read_responses(save(tmp_path / "r.csv", rows))
+    assert (responses.names, responses.channels) == (("0", "1", "2"), ("blue", "red"))

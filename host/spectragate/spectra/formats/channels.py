@@ -15,6 +15,7 @@ from spectragate.spectra.source import Source
 from spectragate.spectra.tables import INVALID, WHITE_ROW
 
 _NAME_TITLE = "|".join(NAME_TITLES)
+_COLOUR = re.compile(r":\s*[RGB]\s*$")
 _FAILED = re.compile(r"\s*(?:-?inf\b|nan\b|#[A-Z/]{3})", re.I)  # a calculation that gave no number
 _BOOKKEEPING = f"{COUNTER_TITLE}|{_NAME_TITLE}|date|time|uncertainty|flags|notes?|comments?"
 
@@ -27,8 +28,9 @@ class NamedValues:
 
 
 def find_header(rows: Rows) -> tuple[Rows, int] | None:
-    """The rows, turned if the white plate heads a column, and where their header is."""
-    if any(is_white(cell) for row in rows[:10] for cell in row[1:] if not any(map(is_number, row))):
+    """The rows, turned if the samples head the columns, and where their header is."""
+    titles = (cell for row in rows[:10] if not any(map(is_number, row)) for cell in row[1:])
+    if any(map(is_white, titles)) or sum(bool(_COLOUR.search(r[0])) for r in rows if r) >= 3:
         rows = turn(rows)
     head = rows[:HEAD_ROWS]
     filled = [sum(1 for cell in row if cell.strip()) for row in head]
@@ -36,7 +38,9 @@ def find_header(rows: Rows) -> tuple[Rows, int] | None:
     if not any(numbers):
         return None
     # The first full row of numbers, unless LEDs named by numbers make that the header itself.
-    full = [i for i in range(len(head)) if filled[i] >= max(numbers[1:], default=1)]
+    # The names' column may have no title.
+    widths = [n and n + (not row[0].strip()) for n, row in zip(filled, head, strict=True)]
+    full = [i for i in range(len(head)) if widths[i] >= max(numbers[1:], default=1)]
     named = [i for i in full if filled[i] > 1 and re.fullmatch(_NAME_TITLE, _first_title(head[i]))]
     data = next((i for i in full[1:] if 2 * numbers[i] >= max(numbers[1:])), None)
     if data is None:

@@ -9,6 +9,7 @@ from itertools import islice
 
 import numpy as np
 
+from spectragate.spectra.bands import WIDEST_STEP_NM
 from spectragate.spectra.conditions import combined, parse_conditions
 from spectragate.spectra.formats.cells import HEAD_ROWS, Rows, turn
 from spectragate.spectra.formats.numbers import is_number, parse_numbers
@@ -21,10 +22,12 @@ MIN_WAVELENGTHS = 4
 
 # Only these words may stand beside a wavelength: "led450" and "K/S 450" are none.
 _WORDS = (
-    r"(?:[\s_%()\[\]@]|spectral|spectrum|spec|reflectance|refl|pct|wavelength|wl|nm|[μu]m|[rxλ])*"
+    r"(?:[\s_%()\[\]@]|spectral|spectrum|spec|reflectance|refl\.?|pct"
+    r"|wavelength|wl|band|nm|[μu]m|[rxλ])*"
 )
 _WAVELENGTH = re.compile(rf"{_WORDS}(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?){_WORDS}")
 _AXIS_TITLE = r"(?:wavelengths?|wellenl\w+|lambda|λ|wl|nm)\b.*"
+_CONDITION_TITLE = r"spec|gl(?:oss|anz)|sc[ie]|cond|bedingung|mod(?:e|us)\b|property|filter|illum"
 _UNIT = re.compile(r"[(\[]?(?:|%|% ?r|r ?%|-|nm|a\.?u\.?|percent)[)\]]?", re.I)
 _NOT_REFLECTED = re.compile(r"absorbance|transmittance|%\s?T\b|\bK/S\b|^abs$", re.I | re.M)
 _PERCENT = re.compile(r"%\s?R(?:\b|efl|\d)|\bR\s?%|(?<![\d\s])\s*%|^\s*%|percent\b|pct", re.I)
@@ -44,7 +47,7 @@ def find_layout(rows: Rows) -> Layout | None:
     """Find the row or column that looks most like wavelengths, as names can look like them too."""
     columns = turn(rows)
     candidates = [
-        (_likeness(line, found), turned, top, found)
+        (_likeness(line, found, turned), turned, top, found)
         for turned, lines in ((False, rows[:HEAD_ROWS]), (True, columns[:HEAD_ROWS]))
         for top, line, found in islice(_wavelength_lines(lines), 3)
     ]
@@ -60,7 +63,7 @@ def read_sheet(layout: Layout, source: Source) -> Contents:
     columns = list(layout.wavelengths_nm)
     table = Table.below(layout.rows, layout.top, source, "column" if layout.turned else "row")
     if layout.turned:
-        table = _with_columns_before(table, layout)
+        table = _with_columns_before(_without_further_axes(table, layout), layout)
     table = table.samples(columns).without_total(columns)
     others = [c for c in range(len(table.header)) if c not in layout.wavelengths_nm]
     if layout.turned:
@@ -68,9 +71,8 @@ def read_sheet(layout: Layout, source: Source) -> Contents:
         above = {c: table.column(c) for c in range(columns[0]) if table.rows}
         full = [c for c, cells in above.items() if all(cells) and not _UNIT.fullmatch(cells[0])]
         axis = [c for c in table.titled(_AXIS_TITLE) if c in full]
-        name_column = table.name_column(
-            axis + [c for c in full[::-1] if not _is_figure(above[c][0])]
-        )
+        words = [c for c in full[::-1] if not _is_figure(above[c][0])]
+        name_column = table.name_column(axis + words + [c for c in full if not table.header[c]])
         titles = [[row[c] for row in layout.rows] for c in above if c != name_column]
     else:
         name_column = table.name_column(list(filter(table.may_name, others)))
@@ -142,6 +144,21 @@ def _with_columns_before(table: Table, layout: Layout) -> Table:
     return replace(table, rows=[*before.values(), *table.rows], places=[*before, *table.places])
 
 
+def _without_further_axes(table: Table, layout: Layout) -> Table:
+    """Scanning spectrophotometers give each sample its own wavelengths, and its name above them."""
+    axis, first = layout.rows[layout.top], min(layout.wavelengths_nm)
+    rows, places, titles = [], [], axis[:first]
+    for row, place in zip(table.rows, table.places, strict=True):
+        if all(row[c] == axis[c] for c in layout.wavelengths_nm):
+            titles = row[:first]
+        else:
+            rows.append(
+                [own or title for own, title in zip(row, titles, strict=False)] + row[first:]
+            )
+            places.append(place)
+    return replace(table, rows=rows, places=places) if len(rows) < len(table.rows) else table
+
+
 def _is_figure(cell: str) -> bool:
     return is_number(cell) and not cell.isdigit()
 
@@ -152,12 +169,14 @@ def _wavelength_lines(lines: Rows) -> Iterator[tuple[int, list[str], dict[int, f
             yield position, line, found
 
 
-def _likeness(line: Sequence[str], found: dict[int, float]) -> tuple[float, ...]:
+def _likeness(line: Sequence[str], found: dict[int, float], turned: bool) -> tuple[float, ...]:
     values = list(found.values())
     is_titled = any(re.fullmatch(_AXIS_TITLE, plain(cell)) for cell in line[: min(found)])
     in_nm = re.search(r"(?<![\d.,])\d{3}", line[min(found)]) is not None
     coverage, evenness = _coverage(values), round(_evenness(values), 1)
-    return coverage > 100, evenness > 0.7, is_titled, in_nm, coverage, evenness
+    # Where row and column look alike, fine steps win; then "nm" in the corner heads the column.
+    ties = abs(values[1] - values[0]) <= WIDEST_STEP_NM, is_titled and turned
+    return coverage > 100, evenness > 0.7, is_titled, in_nm, coverage, evenness, *ties
 
 
 def _coverage(wavelengths_nm: Sequence[float]) -> float:
@@ -179,8 +198,9 @@ def _row_conditions(table: Table, columns: Sequence[int], stated: Conditions) ->
             continue
         if is_number(table.rows[0][column]):
             continue
-        # Instruments title this column "Property", "Mode" or the like, and fill it with one word.
-        subjects = ("uv",) if "uv" in title.split() else ("specular", "condition")
+        # "M1" or "on" is a condition only under a title that says so; "SCI" is one anywhere.
+        subjects = ["specular", "condition"] if re.search(_CONDITION_TITLE, title) else [""]
+        subjects = ["uv"] if "uv" in title.split() else subjects
         cells = table.column(column)
         said = {c: parse_conditions("\n".join(f"{s} {c}" for s in subjects)) for c in set(cells)}
         if all(said[cell] != Conditions() for cell in said if cell):

@@ -22,6 +22,7 @@ NAME_TITLES = (
     r"(?:(?:sample|patch) ?)?id",
 )
 COUNTER_TITLE = r"|no|nr|number|index|unnamed \d+"
+_ASIDE_TITLE = r"date|time|note|comment|flags"
 _NO_VALUE = re.compile(r"|-+|\?|n/?a|nan|null|none|[-+]?inf(?:inity)?|#.*", re.I)
 _SPREADSHEET_ERROR = re.compile(r"#(?:NAME\?|REF!|VALUE!|N/A)")
 _TOTAL = re.compile(r"(?:grand )?totals?|sum(?:me)?")
@@ -99,14 +100,29 @@ class Table:
             return found[0] if found else None
         titled = [c for pattern in NAME_TITLES for c in self.titled(pattern) if c in candidates]
         filled = (c for c in [*titled, *candidates] if set(self.column(c)) - {"", "-"})
-        return next(filled, None)
+        first = next(filled, None)
+        if first in self.titled(COUNTER_TITLE) and all(map(str.isdigit, self.column(first))):
+            # A running number matches rows by position, so it yields to a column of words.
+            return next(filter(self._has_own_words, candidates), first)
+        return first
+
+    def _has_own_words(self, column: int) -> bool:
+        """Whether each row has a word of its own there, before its numbers end."""
+        cells = self.column(column)
+        is_early = any(map(is_number, self.rows[0][column:]))
+        is_aside = re.search(_ASIDE_TITLE, plain(self.header[column]))
+        is_own = len(set(cells) - {""}) == len(cells) > 1
+        return is_own and is_early and not is_aside and not is_number(cells[0])
 
     def names(self, column: int | None) -> list[str]:
         if column is None:
             if self.source.options.get("names") == "numbers":
                 return [str(number) for number in range(1, len(self.rows) + 1)]
             if len(self.rows) > 1:
-                raise self.source.question("its samples have no names", "names", "numbers")
+                first = self.header[0]
+                titles = [first] if first and not re.search(r"\d{3}|:", first) else []
+                cause = "its samples have no names, or none that can be told from values"
+                raise self.source.question(cause, "names", *titles, "numbers")
             return [self.source.path.stem] * len(self.rows)
         names = self.column(column)
         for name, place in zip(names, self.places, strict=True):
