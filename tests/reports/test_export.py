@@ -4,13 +4,17 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from spectragate import read_spectra
+from spectragate import read_spectra, train
 from spectragate.colorimetry.formulas import Formula
 from spectragate.inspection.capability import Capability, component_limits
+from spectragate.models.file import save_model
+from spectragate.spectra.tables import Conditions, Responses
 from spectragate.station.folder import Folder
 from spectragate.station.journal import GATE, Journal
 from spectragate.station.records import Fate, Measurement, RegionResult
+from tests.models.imager import paints
 
 START = datetime(2027, 1, 2, 6, tzinfo=UTC)
 LIGHTNESS = [0.1, 0.3] * 10 + [1.5]
@@ -61,6 +65,21 @@ def test_exported_spectra_read_back_without_the_invalid_one(journal, tmp_path, c
     spectra = read_spectra(f"{output}::incomplete=skip")
     assert spectra.names == tuple(f"P{number} #{number + 1}" for number in range(21))
     assert spectra.reflectance[3] == pytest.approx(0.23 + np.arange(31) / 1000)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".cxf"])
+def test_exported_spectra_keep_their_bounds_and_conditions(journal, tmp_path, cli, suffix):
+    chart, folder, output = paints(20), Folder(tmp_path), tmp_path / f"lot{suffix}"
+    model = train(Responses(chart.names, ("a", "b"), chart.reflectance[:, [5, 25]]), chart, "pi")
+    folder.models.mkdir()
+    for model_id, specular in (("m1", "included"), ("m2", "excluded")):
+        save_model(folder.model(model_id), replace(model, conditions=Conditions("d/8", specular)))
+    cli("export", tmp_path, "--last", 5, "-o", output)
+    spectra = read_spectra(output)
+    assert spectra.conditions == Conditions("d/8", "included")
+    assert spectra.uncertainty.tolist() == [0.5] * 5
+    mixed = cli("export", tmp_path, "-o", tmp_path / "all.qtx")
+    assert (mixed.code, "specular excluded" in mixed.err) == (1, True)
 
 
 def test_a_table_keeps_the_invalid_row_empty_and_names_as_text(journal, tmp_path, cli):

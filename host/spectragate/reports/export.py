@@ -1,17 +1,21 @@
 """A stretch of the journal as a file: a table, spectra for the lab's software, or a lot report."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from itertools import chain, islice
 from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import astuple
 
 from spectragate.errors import InputError
 from spectragate.files import StrPath, replacing
+from spectragate.models.file import load_model
+from spectragate.spectra.conditions import combined, refuse_contradiction
 from spectragate.spectra.formats.cells import field
 from spectragate.spectra.grid import BANDS, WAVELENGTHS_NM
-from spectragate.spectra.tables import INVALID, Spectra
+from spectragate.spectra.tables import INVALID, Conditions, Spectra
 from spectragate.spectra.writing import DELIMITERS, SPECTRA_SUFFIXES, write_spectra
 from spectragate.station.folder import Folder
 from spectragate.station.history import Stretch
@@ -20,6 +24,8 @@ from spectragate.station.records import Measurement, RegionResult
 
 SUFFIXES = (*SPECTRA_SUFFIXES, ".html")
 MOST_SPECTRA = 100_000  # in the lab's formats, which are written whole; a table has no limit
+
+ConditionsOf = Callable[[str | None, str | None], Conditions]  # of a model's id and a material
 
 _OF_PART = (
     *("seq", "time", "simulated", "part", "lot", "position_m", "job", "standard", "material"),
@@ -37,7 +43,7 @@ _OF_REGION = {
 
 def export(folder: Folder, stretch: Stretch, path: StrPath) -> None:
     """Write the format that the extension names. The station may be running."""
-    suffix = Path(path).suffix.lower()
+    suffix, conditions_of = Path(path).suffix.lower(), cache(partial(_conditions, folder))
     with JournalReader(folder.journal) as journal:
         measurements = stretch.measurements(journal)
         if (first := next(measurements, None)) is None:
@@ -46,9 +52,9 @@ def export(folder: Folder, stretch: Stretch, path: StrPath) -> None:
         if suffix == ".html":
             _write_report(path, folder, stretch, journal, first, measurements)
         elif suffix in DELIMITERS:
-            _write_table(path, DELIMITERS[suffix], measurements)
+            _write_table(path, DELIMITERS[suffix], measurements, conditions_of)
         else:
-            write_spectra(path, _spectra(measurements))
+            write_spectra(path, _spectra(measurements, conditions_of))
 
 
 def _write_report(
@@ -69,14 +75,18 @@ def _write_report(
     write_report(path, lot_report(stretch.lot, figures, fates, folder))
 
 
-def _write_table(path: StrPath, delimiter: str, measurements: Iterable[Measurement]) -> None:
+def _write_table(
+    path: StrPath, delimiter: str, measurements: Iterable[Measurement], conditions_of: ConditionsOf
+) -> None:
     """One row for each region, which `read_spectra` reads as its spectrum."""
     of_part, of_region = attrgetter(*_OF_PART), attrgetter(*_OF_REGION.values())
-    header = ["name", *_OF_PART, *_OF_REGION, "flags", *(f"{nm:g}" for nm in WAVELENGTHS_NM)]
+    header = ["name", *_OF_PART, *Conditions.__struct_fields__, *_OF_REGION, "flags"]
+    header += (f"{nm:g}" for nm in WAVELENGTHS_NM)
     with replacing(path) as file:
         file.write((delimiter.join(header) + "\n").encode("utf-8-sig"))
         for part in measurements:
-            shared = delimiter.join(map(field, of_part(part)))
+            conditions = astuple(conditions_of(part.model, part.material))
+            shared = delimiter.join(map(field, (*of_part(part), *conditions)))
             for region in part.regions:
                 flags = [INVALID, *region.flags] if region.reflectance is None else region.flags
                 bands = map(repr, region.reflectance) if region.reflectance else [""] * BANDS
@@ -85,17 +95,36 @@ def _write_table(path: StrPath, delimiter: str, measurements: Iterable[Measureme
                 file.write(f"{row}\n".encode())
 
 
-def _spectra(measurements: Iterable[Measurement]) -> Spectra:
+def _spectra(measurements: Iterable[Measurement], conditions_of: ConditionsOf) -> Spectra:
     valid = (
-        (_name(part, region), region.reflectance)
+        (part, region)
         for part in measurements
         for region in part.regions
         if region.reflectance is not None
     )
-    spectra = dict(islice(valid, MOST_SPECTRA + 1))
-    if len(spectra) > MOST_SPECTRA:
+    regions, stated = {}, Conditions()
+    for part, region in islice(valid, MOST_SPECTRA + 1):
+        if (own := conditions_of(part.model, part.material)) != stated:
+            refuse_contradiction(own, f"measurement {part.seq}", stated, "those before it")
+            stated = combined(stated, own)
+        regions[_name(part, region)] = region
+    if len(regions) > MOST_SPECTRA:
         raise InputError(f"that is over {MOST_SPECTRA} spectra; choose fewer, or write a .csv")
-    return Spectra(tuple(spectra), np.array(list(spectra.values())).reshape(-1, BANDS))
+    return Spectra(
+        tuple(regions),
+        np.array([region.reflectance for region in regions.values()]).reshape(-1, BANDS),
+        stated,
+        uncertainty=np.array([region.uncertainty for region in regions.values()], float),
+        flags=tuple(region.flags for region in regions.values()),
+    )
+
+
+def _conditions(folder: Folder, model_id: str | None, material: str | None) -> Conditions:
+    """What a model's spectra stand for, which is unstated once its file is gone."""
+    if model_id is None or not folder.model(model_id).exists():
+        return Conditions()
+    model = load_model(folder.model(model_id))
+    return model.conditions_for(material if material in model.corrections else None)
 
 
 def _name(part: Measurement, region: RegionResult) -> str:
