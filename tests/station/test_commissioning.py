@@ -102,6 +102,8 @@ def test_an_interrupted_commissioning_goes_on_where_it_stopped(tmp_path):
         begin().next_step().do(ignore)
         with station.hardware.stage.holding(EMPTY_BELT), pytest.raises(InputError):
             begin().next_step().do(ignore)
+        mended = Commissioning(Handle(station.folder, station), swapped(training_samples(), 0, 45))
+        assert (begin().place.name, mended.place.name) == ("001", "002")
         titles = []
         while not station.folder.belt.exists():
             step = begin().next_step()

@@ -3,6 +3,7 @@
 Each run has a numbered folder under commissioning/, and nothing in an earlier one is touched.
 """
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,7 +40,7 @@ _MOST_DISAGREEING = 0.2  # of the patches; beyond it the reference is not this c
 class Run(msgspec.Struct, frozen=True):
     """How far one commissioning has come."""
 
-    patches: tuple[str, ...]
+    reference: str  # a hash of the chart's names, spectra and conditions
     count: int | None
     led_plate: Standardized | None = None
     led_chart: Captured | None = None
@@ -60,7 +61,7 @@ class Step:
 
 
 class Commissioning:
-    """Takes up the last run if that is unfinished and was for the same patches and lights.
+    """Takes up the last run if that is unfinished and was for the same reference and lights.
 
     With no `count`, a colour camera gets two designed lights and a monochrome one each LED alone.
     """
@@ -78,13 +79,13 @@ class Commissioning:
     ) -> None:
         self._station, self.reference, self._vouch = station, reference, vouch
         self._capture = Capture((), PortableSpectra.of(reference), shape, corners)
-        self.run = Run(reference.names, count)
+        self.run = Run(_fingerprint(reference), count)
         runs = station.folder.commissioning
         last = max((int(p.name) for p in runs.glob("*") if p.name.isdecimal()), default=0)
         self.place = runs / f"{last + 1:03}"
         if not restart and (path := runs / f"{last:03}" / "run.json").exists():
             run = decode_document("commissioning", VERSION, Run, path.read_bytes(), path)
-            if not run.finished and (set(run.patches), run.count) == (set(reference.names), count):
+            if not run.finished and (run.reference, run.count) == (self.run.reference, count):
                 self.run, self.place = run, path.parent
 
     @property
@@ -156,7 +157,7 @@ class Commissioning:
         captured = self._station.perform(capture, progress)
         write_responses(self.place / f"{stem}.csv", captured.responses())
         write_file(self.place / f"{stem}.png", captured.overlay)
-        if (odd := len(captured.chart.disagreeing)) > _MOST_DISAGREEING * len(self.run.patches):
+        if (odd := len(captured.chart.disagreeing)) > _MOST_DISAGREEING * len(captured.table.names):
             raise InputError(
                 f"{odd} patches do not look as {self.reference.source} says; they are crossed out "
                 f"in {self.place / stem}.png. Check for glare, and that the file is this chart's"
@@ -167,6 +168,12 @@ class Commissioning:
         self.run = replace(self.run, **done)
         self.place.mkdir(parents=True, exist_ok=True)
         write_file(self.place / "run.json", encode_document("commissioning", VERSION, self.run))
+
+
+def _fingerprint(reference: Spectra) -> str:
+    ordered = reference.select(sorted(reference.names))
+    content = ordered.names, ordered.reflectance.round(6).tolist(), ordered.conditions
+    return hashlib.sha256(msgspec.json.encode(content)).hexdigest()
 
 
 def _agreeing(captured: Captured | None) -> Responses:
