@@ -188,3 +188,13 @@ def test_a_damaged_record_is_not_sent_and_a_new_journal_is(station, broker, subs
         [heard] = subscriber.wait("measurement")
     assert (heard["journal"], heard["seq"], heard["position_m"]) == (station.journal.id, 1, None)
     assert station.journal.id != old.id
+
+
+def test_a_late_will_from_another_node_does_not_stand(station, start_broker, enter):
+    broker = start_broker()
+    subscriber = enter(Subscriber(broker, "+/+/status"))
+    with station.output((broker.url, broker.url), heartbeat_s=0.05):
+        [first, *_] = subscriber.wait("status")
+        subscriber.publish("spectragate/line1/status", first | {"state": "offline"}, retain=True)
+        wait_for(lambda: "offline" in [s["state"] for s in subscriber.heard("status")[:-1]])
+        assert subscriber.heard("status")[-1]["state"] == first["state"]

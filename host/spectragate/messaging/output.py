@@ -125,7 +125,8 @@ class MqttOutput:
             self._heartbeat_at = time.monotonic() + self._settings.heartbeat_s
             with suppress(JournalError):
                 self._publish(session, "health", msgspec.json.encode(self._service.health()))
-            if self._refusals.get(self._topic("status")):
+            # In a cluster, the will from a node that was left can come after the status.
+            if self._refusals.get(self._topic("status")) or len(self._settings.addresses) > 1:
                 self._status = None
 
     def _publish(self, session: Session, leaf: str, payload: bytes) -> None:
