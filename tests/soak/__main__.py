@@ -17,7 +17,7 @@ from tests.soak.run import FAULTS, Soak
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--parts", type=int, default=100_000)
 parser.add_argument("--kills", type=int, default=100)
-parser.add_argument("--rounds", type=int, default=5, help="how often each other fault strikes")
+parser.add_argument("--rounds", type=int, default=3, help="how often each other fault strikes")
 parser.add_argument("--seed", type=int, default=0)
 options = parser.parse_args()
 

@@ -63,7 +63,7 @@ class Soak:
         return self._gather()
 
     def kill(self):
-        """At any instant of a burst. One time in five, while the daemon is still starting."""
+        """At any instant of a burst. One time in five, stop it cleanly and kill it as it starts."""
         self._burst()
         time.sleep(self.random.uniform(0, _BURST * _PITCH_US / 1e6))
         if self.random.random() < 0.2:
@@ -144,7 +144,7 @@ class Soak:
 
     def _trickle_until(self, condition):
         """The belt slows while the station is down, so that most parts are measured."""
-        self.plant.wait(lambda: condition() or self.belt.feed(self._colours(1), 100_000))
+        self.plant.wait(lambda: condition() or self.belt.feed(self._colours(1), 50_000))
 
     def _suffer(self, alarm, harm, mend=lambda: None, wait=None):
         def cleared():

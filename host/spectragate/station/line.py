@@ -105,7 +105,7 @@ class Line:
         self._take(self._head.poll(_IDLE_S))
         self._perform_requests()
         self._updates.tend()
-        self._chores.do(self._inspector and self._inspector.calibration)
+        self._chores.do(self._inspector.calibration if self._inspector else None)
 
     def _take(self, news: list[News]) -> None:
         self._station.intake.take(news, self._inspector)
