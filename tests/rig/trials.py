@@ -109,7 +109,7 @@ def ambient_at(bench, share):
 def moved_by_travel(folder, count, *, encoder, direction_deg=0, room_light=None):
     """Patterned parts that move `MOVE_PX` between exposures, against the same at rest.
 
-    Gives the mean CIEDE2000 before `travel` has been run, and after, and the travel it found.
+    Gives the mean CIEDE2000 with no `[belt]` table, and after `travel`, and the travel it found.
     """
     with running(configure(folder.root, LARGE_FRAME)) as bench:
         colours = bench.hardware.samples.reflectance
@@ -127,9 +127,11 @@ def moved_by_travel(folder, count, *, encoder, direction_deg=0, room_light=None)
     line |= {"px_per_m": _PX_PER_M, "counts_per_m": _PX_PER_M * encoder}
     belt = {"counts_per_m": _PX_PER_M} if encoder else {"speed_m_s": speed_m_s}
     folder.travel.unlink(missing_ok=True)
-    with running(configure(folder.root, LARGE_FRAME | line, belt=belt)) as bench:
+    with running(configure(folder.root, LARGE_FRAME | line)) as bench:
         bench.hardware.booth.ambient = ambient
         unshifted = spectra_of(bench, parts)
+    with running(configure(folder.root, LARGE_FRAME | line, belt=belt)) as bench:
+        bench.hardware.booth.ambient = ambient
         travel = bench.perform_on(MeasureTravel(), parts[:3])
         shifted = spectra_of(bench, parts)
     return *(colour_errors(found, at_rest).mean() for found in (unshifted, shifted)), travel

@@ -21,6 +21,7 @@ SLOW_GATE = {"gate": {"mode": "gate", "delay_ms": 100_000}}
 def test_a_belt_that_stands_still_gives_no_travel(tmp_path):
     with running(commissioned(tmp_path, belt={"speed_m_s": 0.25})) as bench:
         bench.wait(lambda: "no_travel" in bench.alarms)
+        assert bench.measure("Carrot").reasons == ("no_travel",)
         with pytest.raises(SpectragateError, match="only 0 of 1 parts were seen to move"):
             bench.perform_on(MeasureTravel(1, wait_s=1), [bench.hardware.part("Carrot")])
 

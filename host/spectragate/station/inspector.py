@@ -22,6 +22,8 @@ from spectragate.station.results import reasons_of, region_results
 from spectragate.station.selection import Selection
 from spectragate.station.travel import Travel
 
+_NO_TRAVEL = Alarm("no_travel", "regions cannot follow moving parts yet; run `spectragate travel`")
+
 
 @dataclass(frozen=True)
 class Inspected:
@@ -53,7 +55,10 @@ class Inspector:
     ) -> None:
         self.judge, self.calibration, self.lot = judge, calibration, selection.lot
         self.trend, self.drift = Trend(judge), Drift(config, calibration)
-        self._belt, self._travel, self._alarms = config.belt, travel, alarms
+        # Regions that stay put would see another spot of a moving part under each light.
+        self._adrift = config.belt.moves and not travel and config.controller.trigger == "sensor"
+        self._belt, self._travel = config.belt, travel
+        self._alarms = (*alarms, _NO_TRAVEL) if self._adrift else alarms
         job, standard = judge.job, judge.standard
         self.examiner = Examiner(judge, calibration.flat, config.white.tile_region, self.drift)
         self.meter = self.examiner.meter
@@ -94,10 +99,10 @@ class Inspector:
             part=part,
             position_m=position_m,
         )
-        if shot.fault is not None:
-            invalid = partial(RegionResult, verdict="invalid", flags=(shot.fault,))
+        if fault := _NO_TRAVEL.code if self._adrift else shot.fault:
+            invalid = partial(RegionResult, verdict="invalid", flags=(fault,))
             regions = tuple(invalid(name=region.name) for region in self.judge.regions)
-            return Inspected(record(verdict="invalid", reasons=(shot.fault,), regions=regions))
+            return Inspected(record(verdict="invalid", reasons=(fault,), regions=regions))
         found = self.examiner.examine(shot.lit, self.shifts(shot))
         regions = tuple(region_results(self.judge, found.reading, found.judgement))
         measurement = record(

@@ -37,10 +37,6 @@ from spectragate.station.travel import load_travel
 
 HardwareFactory = Callable[[Folder, Config], AbstractContextManager[Hardware]]
 
-_NO_TRAVEL = Alarm(
-    "no_travel", "regions do not follow moving parts yet; run `spectragate travel`", "warning"
-)
-
 
 class NotReadyError(SpectragateError):
     """Why a station cannot measure, under the code of its alarm."""
@@ -169,8 +165,6 @@ class Station:
             belt = self.config.belt
             travel = load_travel(self.folder, size, belt) if belt.moves else None
         alarms = []
-        if self.config.belt.moves and not travel and self.config.controller.trigger == "sensor":
-            alarms.append(_NO_TRAVEL)
         with blaming("bad_job"), setting_aside(self.folder):
             job = load_job(self.folder, job_name)
             regions = job.regions_in(*size[::-1])
