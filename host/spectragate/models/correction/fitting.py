@@ -18,12 +18,14 @@ from spectragate.spectra.tables import Spectra
 
 Fit = Callable[[Floats, Floats], Floats]
 
-DEFAULT = "auto"  # whichever of `OWN_METHODS` cross-validates better
+DEFAULT = "auto"  # `bayes`, unless `surface` cross-validates clearly better
 DEFAULT_BANDS = 3
 OWN_METHODS = ("bayes", "surface")
 METHODS = (*OWN_METHODS, "r-model", "berns-petersen", "bde", "exhaustive")
 # Six of 31 bands make 736,281 subsets; ten make a population of 354 for each band.
 MAX_BANDS = {"bde": 10, "exhaustive": 5}
+# Picked samples are extreme, so holding one out flatters the stiffer fit.
+_CLEARLY = 0.75
 
 
 def fit_correction(
@@ -36,8 +38,9 @@ def fit_correction(
 ) -> Correction:
     """Rows are matched by name. `bands` serves `bde` and `exhaustive`, and `seed` serves `bde`."""
     if method == DEFAULT:
-        fits = (fit_correction(measured, reference, own, progress=progress) for own in OWN_METHODS)
-        return min(fits, key=lambda correction: correction.after.mean)
+        full = fit_correction(measured, reference, "bayes", progress=progress)
+        plain = fit_correction(measured, reference, "surface")
+        return plain if plain.after.mean < _CLEARLY * full.after.mean else full
     fit = fitter(method, bands, seed)
     samples = match_samples(measured, reference)
     if method in MAX_BANDS and bands > most_bands(samples):
