@@ -12,6 +12,12 @@ from spectragate.colorimetry.agreement import colour_errors
 PAGE = Path(__file__).parents[2] / "docs" / "commissioning.md"
 
 
+def shorten_exposures(config):
+    """They take real time, and each of sixteen LEDs alone would ask for 10 to 25 ms."""
+    text = config.read_text().replace("[exposure]", "[exposure]\nlongest_us = 2000")
+    config.write_text(text.replace("[simulator]", "[simulator]\nreadout_us = 200"))
+
+
 @pytest.mark.parametrize(
     ("choice", "lights", "channels"), [(0, 2, 6), (1, 16, 16)], ids=["colour", "monochrome"]
 )
@@ -24,6 +30,8 @@ def test_the_page_leads_from_init_to_a_corrected_measurement(
         program, *arguments = shlex.split(line)
         outcome = cli(*arguments)
         assert (program, outcome.code) == ("spectragate", 0), f"{line}\n{outcome.err}"
+        if "mono" in arguments:
+            shorten_exposures(Path("booth/station.toml"))
 
     cli("model", "export", "booth", "-o", "active.model")
     model = load_model("active.model")
