@@ -94,6 +94,13 @@ def test_drift_raises_a_warning_while_parts_still_pass(bench):
     assert "drifting darker" in bench.wait(lambda: bench.alarms.get("drift"))
 
 
+def test_a_pause_does_not_wait_for_teaching(bench):
+    teaching = bench.line.requests.submit(Teach(wait_s=3600), ignore)
+    assert bench.perform(Pause()).paused
+    with pytest.raises(SpectragateError, match="paused before the parts came"):
+        teaching.result()
+
+
 def test_teaching_gives_up_when_no_parts_come_and_the_line_goes_on(bench):
     with pytest.raises(SpectragateError, match="only 0 of 5 parts came"):
         bench.perform(Teach(wait_s=0.1))

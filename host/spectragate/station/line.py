@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from spectragate.devices.controller.driver import Controller
 from spectragate.devices.controller.events import Missed
-from spectragate.devices.head import Device, News
+from spectragate.devices.head import Device, News, Shot
 from spectragate.errors import DeviceError
 from spectragate.station.chores import Chores
 from spectragate.station.inspector import Inspector
@@ -18,7 +18,7 @@ from spectragate.station.station import NotReadyError, Station, blaming
 from spectragate.station.updates.desk import Desk
 
 _IDLE_S = 0.25
-_CALM_S = 5.0  # with no part missed, after which `too_fast` clears
+_CALM_S = 5.0  # with no part lost, after which `too_fast` clears
 _RETRY_S = (0.25, 8.0)  # after the first failure, and doubling up to
 LOST: dict[Device, str] = {"controller": "controller_lost", "camera": "camera_lost"}
 _TOO_FAST = Alarm(
@@ -51,7 +51,7 @@ class Line:
         self._station = station
         self._head = station.head
         self._reporter = station.reporter
-        self.requests = Requests(station.head.wake)
+        self.requests = Requests(station)
         self._updates = Desk(station, self.requests)
         self._inspector: Inspector | None = None  # set while the controller takes parts
         self._raised: set[str] = set()
@@ -59,7 +59,7 @@ class Line:
         self._chores = Chores(station)
         self._retry = _Retry()
         self._reopen = {device: _Retry() for device in LOST}
-        self._overrun_s = -math.inf  # when a part was last missed although the line was ready
+        self._overrun_s = -math.inf  # when a part was last lost although the line was ready
         self._started_s = time.monotonic()
 
     def run(self) -> None:
@@ -109,7 +109,9 @@ class Line:
 
     def _take(self, news: list[News]) -> None:
         self._station.intake.take(news, self._inspector)
-        if any(isinstance(item, Missed) for item in news):
+        faults = [item.fault for item in news if isinstance(item, Shot)]
+        out_of_room = len(faults) > 1 and "frame_incomplete" in faults  # frames had piled up
+        if out_of_room or any(isinstance(item, Missed) for item in news):
             self._overrun_s = time.monotonic()
 
     def _perform_requests(self) -> None:

@@ -41,8 +41,8 @@ class Request:
 class Requests:
     """Any thread submits; the measuring loop takes."""
 
-    def __init__(self, wake: Callable[[], None]) -> None:
-        self._wake = wake
+    def __init__(self, station: Station) -> None:
+        self._station = station
         self._waiting: queue.SimpleQueue[Request] = queue.SimpleQueue()
 
     def submit(self, operation: Operation[Any], progress: Progress) -> Future[Any]:
@@ -50,7 +50,9 @@ class Requests:
             raise SpectragateError(f"{MOST_WAITING} operations are waiting already; try again")
         request = Request(operation, progress)
         self._waiting.put(request)
-        self._wake()
+        if operation.interrupts:
+            self._station.interrupted_s = request.asked_s
+        self._station.head.wake()
         return request.future
 
     def submit_remote(self, command: str, arguments: dict[str, Any]) -> Future[Any]:

@@ -74,6 +74,7 @@ class Station:
         self.selection = _selection_of(folder)
         self.stopping = False  # an operation that waits gives up
         self.asked_s = 0.0  # when the operation in hand was asked for, by `time.monotonic()`
+        self.interrupted_s = 0.0  # those asked for before this stop waiting for parts
         self.head.stopping = lambda: self.stopping
         # How the thread that sees to updates has something done on the station's own.
         self.between_parts: Callable[[Callable[[], Any]], Any] = lambda step: step()

@@ -19,6 +19,8 @@ class Operation(msgspec.Struct, Generic[R], frozen=True, forbid_unknown_fields=T
     fires: ClassVar[bool] = False
     # Whether MQTT may ask for it, besides those who can write to the folder.
     remote: ClassVar[bool] = False
+    # Whether asking for it ends an earlier operation that still waits for parts.
+    interrupts: ClassVar[bool] = False
 
     def perform(self, station: Station, progress: Progress) -> R:
         raise NotImplementedError

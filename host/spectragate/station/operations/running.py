@@ -115,6 +115,7 @@ class Pause(Operation[Selection], frozen=True):
 
     command = "pause"
     remote = True
+    interrupts = True
 
     def perform(self, station: Station, progress: Progress) -> Selection:
         station.select(paused=True)

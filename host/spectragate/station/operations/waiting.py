@@ -25,6 +25,8 @@ def wait_for_parts(
         while done < 1 and time.monotonic() < deadline_s:
             if station.stopping:
                 raise SpectragateError("the station has stopped")
+            if station.interrupted_s > station.asked_s:
+                raise SpectragateError("the station was paused before the parts came")
             news = head.poll(_POLL_S)
             progress(done := take(news))
             station.reporter.tell_misses()
