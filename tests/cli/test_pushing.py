@@ -1,11 +1,15 @@
 """`model push` and `model rollback`, through a real Mosquitto."""
 
 import json
+import threading
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
+from spectragate.messaging import push
 from spectragate.models.file import save_model
+from spectragate.station.updates import updater
 from spectragate.station.updates.envelope import is_sealed
 from tests.rig.bench import commissioned, configure, running
 from tests.rig.mosquitto import Mosquitto, Subscriber
@@ -21,7 +25,8 @@ class Fleet(ExitStack):
         self._path, self._cli = path, cli
         self.broker = self.enter_context(Mosquitto(path / "broker"))
         self.subscriber = self.enter_context(Subscriber(self.broker))
-        tables = {"mqtt": {"broker": self.broker.url}, "updates": {"probation_parts": 4}}
+        mqtt = {"broker": self.broker.url, "heartbeat_s": 0.2}
+        tables = {"mqtt": mqtt, "updates": {"probation_parts": 4}}
         self.folders = {name: commissioned(path / name, **tables) for name in ("line1", "line2")}
         configure(path / "line1", {"parts": 10**6, "part_interval_s": 0.1}, **tables)
         config = self.folders["line2"].config
@@ -89,6 +94,42 @@ def test_a_push_stops_at_a_canary_that_refuses_fails_or_is_staged(fleet):
     failed = fleet.push(tinted(fleet.model, 0.15), "--json", to=("line2", "line1"))
     assert results(failed) == (1, ["failed", "skipped"])
     assert "line2: rolled back (probation_failed)" in failed.err
+
+
+def test_a_canary_that_has_seen_no_part_proves_nothing(fleet):
+    other, canary, new = fleet.start("line1"), fleet.start("line2"), twin(fleet.model)
+    pushed = fleet.push(new, "--watch", 0.1, "--json", to=("line2", "line1"))
+    assert (results(pushed), other.status.update) == ((4, ["unproven", "skipped"]), None)
+    for _ in range(4):
+        canary.measure("Smurf")
+    assert results(fleet.push(new, "--json", to=("line2", "line1"))) == (0, ["active", "active"])
+
+
+def test_a_push_waits_out_a_long_check_for_as_long_as_it_hears_the_station(fleet, monkeypatch):
+    """The push's clock moves by a second each time that it is read."""
+
+    def slow_refit(*arguments):
+        began_s = clock_s[0]
+        wait_for(lambda: clock_s[0] > began_s + 20 or over.is_set())
+        return refit(*arguments)
+
+    def monotonic():
+        clock_s[0] += 1
+        return clock_s[0]
+
+    refit, clock_s, over = updater.refit_materials, [0], threading.Event()
+    fleet.start("line2")
+    monkeypatch.setattr(updater, "refit_materials", slow_refit)
+    monkeypatch.setattr(push, "time", SimpleNamespace(monotonic=monotonic))
+    pushed = fleet.push(twin(fleet.model), "--timeout", 15, to=["line2"])
+    over.set()
+    assert pushed.code == 0
+
+
+def test_a_rollback_does_not_guess_the_model_of_a_station_that_is_away(fleet):
+    with running(fleet.folders["line2"]):
+        fleet.subscriber.wait("line2/status")
+    assert "give --from" in fleet.ask("rollback", "--timeout", 0, to=["line2"]).err
 
 
 def test_a_station_that_was_offline_gets_its_update_once_when_it_returns(fleet):

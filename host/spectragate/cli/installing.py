@@ -12,7 +12,7 @@ from spectragate.errors import InputError
 if TYPE_CHECKING:
     from spectragate.station.updates.report import Report
 
-EXIT_CODES = {"failed": 1, "waiting": 4, "staged": 3, "active": 0}  # the gravest first
+EXIT_CODES = {"failed": 1, "waiting": 4, "unproven": 4, "staged": 3, "active": 0}  # gravest first
 
 StagedOption = Annotated[
     bool, typer.Option("--staged", help="For the staged model, and not the active one.")

@@ -22,6 +22,7 @@ _TIMEOUT_S = 60.0
 _BROKER_HELP = "The broker: mqtt://HOST[:PORT] or mqtts://..."
 _UNANSWERED = {
     "waiting": "is offline or silent; the broker keeps the update for it",
+    "unproven": "has not seen enough parts to end its probation; push again once it has",
     "skipped": "was not sent the update",
 }
 
@@ -50,11 +51,11 @@ def push(
     cert_file: CertOption = None,
     timeout: TimeoutOption = _TIMEOUT_S,
     watch: Annotated[
-        float, typer.Option(min=0, max=86400, help="Seconds to watch the canary's probation.")
-    ] = 60,
+        float, typer.Option(min=0, max=86400, help="Seconds for the canary's probation.")
+    ] = 300,
     json: JsonOption = False,
 ) -> None:
-    """Send a model to stations, the first as a canary. Exits 3 if staged, 4 if unanswered."""
+    """Send a model to stations, the first as a canary. Exits 3 if staged, 4 if undecided."""
     from spectragate.station.updates.envelope import is_sealed, read_update
 
     settings = broker_settings(broker, prefix, username, password_file, ca_file, cert_file)

@@ -20,11 +20,11 @@ from spectragate.station.updates.report import Report
 
 _RETAINED_S = 2.0  # for the broker to hand over a station's last status
 
-Result = Literal["active", "staged", "waiting", "failed", "skipped"]
+Result = Literal["active", "staged", "waiting", "unproven", "failed", "skipped"]
 
 
 class Outcome(msgspec.Struct, frozen=True):
-    """A station that is `waiting` has not answered. The broker keeps the update for it."""
+    """A station that is `waiting` has not answered, and an `unproven` canary is on probation."""
 
     station: str
     result: Result
@@ -37,9 +37,10 @@ class Remote:
     def __init__(self, client: Client, settings: MqttSettings, name: str) -> None:
         self.name, self._client, self._topic = name, client, settings.topic(name, LEAF)
         self.status: Status | None = None
-        self._heard: queue.SimpleQueue[Status] = queue.SimpleQueue()
+        self._heard: queue.SimpleQueue[Status | None] = queue.SimpleQueue()  # None is a heartbeat
         client.subscribe(settings.topic(name, "status"), self._receive)
         self._listen(_RETAINED_S)
+        client.subscribe(settings.topic(name, "health"), lambda _: self._heard.put(None))
 
     @property
     def away(self) -> bool:
@@ -47,8 +48,9 @@ class Remote:
 
     @property
     def newest_model(self) -> str:
-        if not (model := self.status and (self.status.staged or self.status.model)):
-            raise InputError(f"the status of {self.name!r} names no model; give --from MODEL_ID")
+        """A station that is away may not have had the model that its sender wants to withdraw."""
+        if self.away or not (model := self.status and (self.status.staged or self.status.model)):
+            raise InputError(f"{self.name!r} is offline or has no model; give --from MODEL_ID")
         return model
 
     def send(self, update: bytes) -> None:
@@ -58,18 +60,26 @@ class Remote:
         self._client.publish(self._topic, update, retain=True, timeout_s=60)
 
     def reports(self, wanted: str, timeout_s: float) -> Iterator[Report]:
-        """Each new report on one update, until the time is up."""
+        """Each new report on one update, until the time is up.
+
+        Refitting materials can take minutes, so each heartbeat during a check starts the time anew.
+        """
         deadline_s = time.monotonic() + timeout_s
         while (left_s := deadline_s - time.monotonic()) > 0:
             before = self.status
-            self._listen(left_s)
+            heard = self._listen(left_s)
             report = self.status and self.status.update
+            if heard and report and report.stage == "checking":
+                deadline_s = time.monotonic() + timeout_s
             if report and report.id == wanted and report != (before and before.update):
                 yield report
 
-    def _listen(self, timeout_s: float) -> None:
-        with suppress(queue.Empty):
-            self.status = self._heard.get(timeout=timeout_s)
+    def _listen(self, timeout_s: float) -> bool:
+        try:
+            self.status = self._heard.get(timeout=timeout_s) or self.status
+        except queue.Empty:
+            return False
+        return True
 
     def _receive(self, message: Message) -> None:
         with suppress(msgspec.DecodeError, UnicodeError):
@@ -85,7 +95,7 @@ class Rollout:
     show: Callable[[str, Report], None]
 
     def run(self, updates: Sequence[tuple[Remote, bytes]]) -> list[Outcome]:
-        """Stop at any failure, and at a canary that has not put the model to work."""
+        """Stop at any failure, and at a canary on which the model has not passed its probation."""
         outcomes: list[Outcome] = []
         for remote, update in updates:
             results = [outcome.result for outcome in outcomes]
@@ -104,8 +114,8 @@ class Rollout:
         report = self._follow(remote, wanted, "checking", self.timeout_s)
         if canary and report and report.stage == "probation":
             report = self._follow(remote, wanted, "probation", self.watch_s) or report
-            if report.stage == "probation" and remote.away:
-                return Outcome(remote.name, "waiting", report)
+            if report.stage == "probation":
+                return Outcome(remote.name, "unproven", report)
         if report is None:
             return Outcome(remote.name, "waiting")
         if report.reason is not None:

@@ -9,6 +9,10 @@ from spectragate.spectra.grid import Floats
 _DOUBLE = np.dtype("<f8")
 
 
+class NonFiniteError(InputError):
+    """A stored array holds NaN or infinity."""
+
+
 class _Stored(msgspec.Struct):
     shape: tuple[int, ...]
     doubles: bytes
@@ -24,7 +28,7 @@ def restore_array(_: type, stored: object) -> Floats:
     shape, doubles = msgspec.structs.astuple(msgspec.convert(stored, _Stored))
     array = np.frombuffer(doubles, _DOUBLE).reshape(shape).astype(np.float64)
     if not np.isfinite(array).all():
-        raise InputError("an array holds a value that is not a finite number")
+        raise NonFiniteError("an array holds a value that is not a finite number")
     return array
 
 

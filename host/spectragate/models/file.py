@@ -8,7 +8,7 @@ import numpy as np
 
 from spectragate.errors import DamagedError, InputError
 from spectragate.files import StrPath, decode_document, encode_document, write_file
-from spectragate.models.arrays import expect_shape, restore_array, store_array
+from spectragate.models.arrays import NonFiniteError, expect_shape, restore_array, store_array
 from spectragate.models.model import Model
 from spectragate.spectra.grid import Floats
 
@@ -16,6 +16,10 @@ VERSION = 1
 MAX_BYTES = 16 * 2**20
 _TEST_VECTORS = 4
 _TOLERANCE = 1e-4  # above the rounding of another processor, below any instrument's noise
+
+
+class NotReproducedError(InputError):
+    """A model computes here other than it did where it was saved."""
 
 
 class _Content(msgspec.Struct, frozen=True):
@@ -64,12 +68,15 @@ def decode_model(encoded: bytes, source: object) -> Model:
         with np.errstate(all="ignore"):
             results = _results(content.model, content.test_responses)
     except (msgspec.ValidationError, InputError, np.linalg.LinAlgError) as error:
-        raise InputError(f"{source} is not a valid model: {error}") from error
+        kind = NonFiniteError if isinstance(error.__cause__, NonFiniteError) else InputError
+        raise kind(f"{source} is not a valid model: {error}") from error
     expected = content.test_results
     if results.shape != expected.shape or not np.allclose(
         results, expected, _TOLERANCE, _TOLERANCE
     ):
-        raise InputError(f"{source} does not reproduce its test vectors; train the model again")
+        raise NotReproducedError(
+            f"{source} does not reproduce its test vectors; train the model again"
+        )
     return content.model
 
 

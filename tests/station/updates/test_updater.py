@@ -108,6 +108,50 @@ def test_a_shift_that_no_journalled_part_showed_is_rolled_back_on_probation(fold
         assert bench.status.model == model.id
 
 
+def test_a_model_that_replaces_one_on_probation_answers_to_the_last_proven_one(folder, model):
+    unproven = tinted(model, 0.15)
+    with running(folder) as bench:
+        for new in (unproven, twin(unproven)):
+            assert bench.perform(InstallModel(encode_model(new))).stage == "probation"
+        for _ in range(4):
+            bench.measure("Smurf")
+        bench.wait(lambda: bench.events("probation_failed") or bench.events("probation_passed"))
+        assert bench.measure("Smurf").model == model.id
+        bench.perform(InstallModel(encode_model(twin(model))))
+        assert bench.perform(InstallModel(encode_model(model))).stage == "active"
+
+
+def test_a_signed_update_that_was_refused_can_be_vouched_for_at_the_station(folder, model, signer):
+    update = signer.sign(new := tinted(model, 0.15))
+    with running(folder) as bench:
+        bench.measure("Smurf")
+        assert bench.perform(InstallModel(update)).reason == "colour_shift"
+        assert bench.perform(InstallModel(update, vouch=True)).model == new.id
+        assert bench.measure("Smurf").model == new.id
+        bench.perform(RollBack())
+        assert bench.perform(InstallModel(update, vouch=True)).reason == "replayed"
+
+
+def test_a_model_that_would_stop_a_job_is_refused(folder, model):
+    conditions = 'conditions = { specular = "included" }'
+    (folder.jobs / "default.toml").write_text(
+        f'standards = [{{ name = "lab", reflectance = {[0.5] * 31}, {conditions} }}]'
+    )
+    matt = replace(model, conditions=replace(model.conditions, specular="excluded"))
+    with running(folder) as bench:
+        bench.wait_until("ready")
+        report = bench.perform(InstallModel(encode_model(matt)))
+        assert (report.reason, bench.status.state) == ("job_unusable", "ready")
+        assert "'default'" in report.message
+
+
+def test_a_check_that_breaks_refuses_the_update(folder, model, monkeypatch):
+    monkeypatch.setattr(updater, "refit_materials", lambda *_: 1 / 0)
+    with open_station(folder, hardware_for) as station:
+        InstallModel(encode_model(twin(model))).perform(station, ignore)
+        assert station.reporter.status.update.reason == "station_error"
+
+
 def test_a_model_to_which_the_product_is_strange_is_rolled_back(folder, model):
     narrow = replace(model.error_model, whitening=50 * model.error_model.whitening)
     with running(folder) as bench:
@@ -226,6 +270,8 @@ def test_the_commands_work_with_no_daemon(folder, model, signer, cli, tmp_path):
     assert "is dropped" in cli("model", "rollback", folder.root).out
     assert cli("model", "rollback", folder.root, "--json").json["model"] == model.id
     assert "no earlier model" in cli("model", "rollback", folder.root).err
+    plain.write_bytes(bytes(2**24 + 1))
+    assert "refused (oversized)" in cli("model", "install", folder.root, plain).err
     save_model(plain, tinted(model, 0, 0.3))
     assert "refused (tile_off)" in cli("model", "install", folder.root, plain, "--vouch").err
 

@@ -10,7 +10,7 @@ import hashlib
 import struct
 import zlib
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +35,17 @@ class Terms(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     version: Annotated[int, msgspec.Meta(ge=1, le=LAST_VERSION)]
     expires: Annotated[datetime, msgspec.Meta(tz=True)]
     withdraws: str | None = None
+
+    def check(self, station: str, newest_version: int) -> None:
+        if station not in self.stations:
+            message = f"the update is for {some(self.stations)}, not {station!r}"
+            raise RefusalError("other_station", message)
+        if self.version <= newest_version:
+            had = f"and the station has had {newest_version}; sign it anew"
+            raise RefusalError("replayed", f"the update has version {self.version}, {had}")
+        if self.expires < datetime.now(UTC):
+            message = f"the update expired at {self.expires.isoformat(timespec='seconds')}"
+            raise RefusalError("expired", f"{message}; sign it anew, or set the station's clock")
 
 
 @dataclass(frozen=True)

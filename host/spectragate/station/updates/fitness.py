@@ -10,7 +10,8 @@ from spectragate.errors import DeviceError, InputError, some
 from spectragate.imaging.photometer import Photometer
 from spectragate.inspection.job import Job
 from spectragate.inspection.standards import OutdatedStandardError
-from spectragate.models.file import decode_model
+from spectragate.models.arrays import NonFiniteError
+from spectragate.models.file import MAX_BYTES, NotReproducedError, decode_model
 from spectragate.models.model import Model
 from spectragate.spectra.grid import BANDS, Floats
 from spectragate.spectra.lights import Lights
@@ -31,7 +32,7 @@ from spectragate.station.updates.report import Reason, RefusalError
 
 _WHITES = np.linspace(0.8, 1.1, 31)[:, None] * np.ones(BANDS)  # what a white tile may reflect
 _ROUNDING = 1e-6
-_FLAWS: dict[str, Reason] = {"finite number": "non_finite", "test vectors": "test_vectors"}
+_FLAWS: dict[type, Reason] = {NonFiniteError: "non_finite", NotReproducedError: "test_vectors"}
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ def read_model(content: bytes) -> Model:
     try:
         return decode_model(content, "the model")
     except InputError as error:
-        flaws = (reason for words, reason in _FLAWS.items() if words in str(error))
-        raise RefusalError(next(flaws, "bad_model"), str(error)) from error
+        reason = "oversized" if len(content) > MAX_BYTES else _FLAWS.get(type(error), "bad_model")
+        raise RefusalError(reason, str(error)) from error
 
 
 def check_setup(config: Config, model: Model, devices: Devices | None) -> Lights:
@@ -116,17 +117,34 @@ def valid_calibration(
     return None if expired else calibration
 
 
+def check_jobs(folder: Folder, model: Model, active: Model | None, devices: Devices) -> None:
+    """A job that the active model cannot run either is not held against the new one."""
+    for name in job_files(folder):
+        obstacle = _obstacle(folder, name, model, devices)
+        if obstacle is None or isinstance(obstacle, OutdatedStandardError):
+            continue
+        if active is not None and _obstacle(folder, name, active, devices) is None:
+            raise RefusalError("job_unusable", f"the job {name!r} would no longer run: {obstacle}")
+
+
 def lacks_standard(folder: Folder, job_name: str, model: Model, devices: Devices) -> bool:
+    return isinstance(_obstacle(folder, job_name, model, devices), OutdatedStandardError)
+
+
+def _obstacle(folder: Folder, job_name: str, model: Model, devices: Devices) -> InputError | None:
     try:
         job = load_job(folder, job_name)
         judge_for(folder, job_name, job, model, job.regions_in(*devices.size))
     except InputError as error:
-        return isinstance(error, OutdatedStandardError)
-    return False
+        return error
+    return None
 
 
 def read_tile(config: Config, model: Model, calibration: Calibration) -> Floats:
-    """The tile's spectrum, (1, 31), from its standardization. With no tile, the plate's."""
+    """The tile's spectrum, (1, 31), from its standardization. With no tile, the plate's.
+
+    A fresh frame would give the same: every response is scaled so that the tile reads as it did.
+    """
     flat, tile = calibration.flat, config.white.tile_region
     photometer = Photometer(flat, [tile or Job().regions_in(*flat.size[::-1])[0]])
     plate = dict(zip(photometer.channels, photometer.white_response, strict=True))

@@ -27,6 +27,7 @@ class Probation(msgspec.Struct, frozen=True):
     journal: str
     after_seq: int
     usual_trouble: float  # the share of troubled parts under the model before
+    proven: tuple[str, ...]  # the ledger's `previous`, up to the last that was not on probation
 
 
 class Ledger(msgspec.Struct, frozen=True):
@@ -36,8 +37,11 @@ class Ledger(msgspec.Struct, frozen=True):
     staged: Staged | None = None
     probation: Probation | None = None
 
+    def answer_to(self, update_id: str) -> Report | None:
+        return self.signed if self.signed and self.signed.id == update_id else None
+
     def noting(self, report: Report) -> "Ledger":
-        return replace(self, signed=report) if self.signed and self.signed.id == report.id else self
+        return replace(self, signed=report) if self.answer_to(report.id) else self
 
 
 class _Stored(msgspec.Struct, frozen=True):

@@ -10,10 +10,10 @@ _ALLOWED = 0.25  # of the probation's parts: so many may be troubled, beyond the
 _CANNOT_RUN = ("bad_model", "self_test_failed")
 
 
-def begin_probation(station: Station, report: Report) -> Probation:
+def begin_probation(station: Station, report: Report, proven: tuple[str, ...]) -> Probation:
     journal = station.journal
     usual = troubles(journal.latest(station.config.updates.replay_parts))
-    return Probation(report, journal.id, journal.last(), sum(usual) / max(len(usual), 1))
+    return Probation(report, journal.id, journal.last(), sum(usual) / max(len(usual), 1), proven)
 
 
 def probation_outcome(station: Station, probation: Probation, before: Model | None) -> str | bool:

@@ -27,6 +27,7 @@ Reason = Literal[
     "unusable_lights",
     "over_budget",
     "material_missing",
+    "job_unusable",
     "tile_off",
     "colour_shift",
     "nothing_to_roll_back",
@@ -77,3 +78,7 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def in_use(self) -> bool:
         return self.stage in ("probation", "active")
+
+    @property
+    def mendable(self) -> bool:
+        return self.reason not in (None, "replayed")

@@ -4,15 +4,14 @@ All of it may run beside the measuring loop, on one thread: it reaches the devic
 only through `Station.between_parts`.
 """
 
-from datetime import UTC, datetime
-
 from msgspec.structs import replace
 
-from spectragate.errors import SpectragateError, some
+from spectragate.errors import SpectragateError
 from spectragate.models.model import Model
 from spectragate.station.calibration import Calibration
 from spectragate.station.materials import load_materials, refit_materials
 from spectragate.station.records import Level, now
+from spectragate.station.reporter import log
 from spectragate.station.station import Station
 from spectragate.station.updates import fitness
 from spectragate.station.updates.envelope import Opened, is_sealed, unseal, update_id
@@ -57,16 +56,19 @@ class Updater:
         shown = self._station.reporter.status.update
         try:
             ledger = load_ledger(self._folder)
-            if ledger.signed and ledger.signed.id == report.id:
-                return self._show(ledger.signed)
+            # Only someone at the station may try again what has failed.
+            if (had := ledger.answer_to(report.id)) and not (local and had.mendable):
+                return self._show(had)
             self._show(report)
             if local and not is_sealed(update):
                 model = fitness.read_model(update)
                 return self._install(_overruled(ledger), model, report, None, vouch)
             return self._obey(ledger, unseal(update, self._folder.trusted_keys), report, vouch)
-        except (SpectragateError, OSError) as error:
+        except Exception as error:  # or its sender would wait for an answer for good
             if self._station.stopping:
                 raise
+            if not isinstance(error, SpectragateError | OSError):
+                log.exception("an update could not be checked")
             report = _refused(report, error)
         repeated = shown and (shown.id, shown.reason) == (report.id, report.reason)
         return self._show(report) if repeated else self._tell(report)
@@ -90,7 +92,8 @@ class Updater:
 
     def _obey(self, ledger: Ledger, update: Opened, report: Report, vouch: bool) -> Report:
         terms = update.terms
-        self._check_terms(ledger, update)
+        again = ledger.answer_to(report.id) is not None
+        terms.check(self._config.name, 0 if again else self._newest_version(ledger))
         report = replace(report, version=terms.version)
         # From here on the answer is final: a broker that sends it again must not get another.
         ledger = replace(
@@ -104,19 +107,10 @@ class Updater:
         except RefusalError as error:
             return self._record(ledger, _refused(report, error))
 
-    def _check_terms(self, ledger: Ledger, update: Opened) -> None:
-        terms, (trusted, _) = update.terms, load_trusted(self._folder.trusted_keys)
-        if self._config.name not in terms.stations:
-            message = f"the update is for {some(terms.stations)}, not {self._config.name!r}"
-            raise RefusalError("other_station", message)
-        # A stolen key could sign the last version there is. Withdrawing it must undo that.
-        newest = max((ledger.versions.get(key, 0) for key in trusted), default=0)
-        if terms.version <= newest:
-            message = f"the update has version {terms.version}, and the station has had {newest}"
-            raise RefusalError("replayed", f"{message}; sign it anew")
-        if terms.expires < datetime.now(UTC):
-            message = f"the update expired at {terms.expires.isoformat(timespec='seconds')}"
-            raise RefusalError("expired", f"{message}; sign it anew, or set the station's clock")
+    def _newest_version(self, ledger: Ledger) -> int:
+        """A stolen key could sign the last version there is. Withdrawing it must undo that."""
+        trusted, _ = load_trusted(self._folder.trusted_keys)
+        return max((ledger.versions.get(key, 0) for key in trusted), default=0)
 
     def _install(
         self, ledger: Ledger, model: Model, report: Report, key: str | None, vouch: bool
@@ -124,16 +118,17 @@ class Updater:
         """Stage the model or swap it in. With `vouch`, what can be mended later is let pass."""
         folder, config = self._folder, self._config
         in_use, job = self._station.selection.model, self._station.selection.job
-        devices = self._survey()
+        devices, active = self._survey(), stored_model(folder, in_use)
         fitness.check_setup(config, model, devices)
         refit = refit_materials(folder, model)
         if not vouch:
             fitness.check_materials(folder, refit)
+            if devices is not None:
+                fitness.check_jobs(folder, refit.model, active, devices)
         model, report = refit.model, replace(report, model=refit.model.id, needs=())
         needs, calibration = self._needs(model, devices, vouch)
         if devices is None or calibration is None:
             return self._stage(ledger, model, replace(report, needs=needs), key)
-        active = stored_model(folder, in_use)
         report = self._try_out(report, model, calibration, active, devices)
         limit = config.updates.max_shift
         if report.replay and not report.replay.mean_shift <= limit and not vouch:
@@ -194,8 +189,9 @@ class Updater:
         previous, probation = ledger.previous, ledger.probation
         if active is not None and active.id != model.id:
             previous = (*previous, active.id)[-_MOST_PREVIOUS:]
-            probation = begin_probation(self._station, report)
-        if probation is None or active is None or vouch:
+            proven = probation.proven if probation else previous
+            probation = begin_probation(self._station, report, proven)
+        if probation is None or active is None or vouch or probation.proven[-1] == model.id:
             probation = None
         else:
             report = replace(report, stage="probation")
@@ -227,10 +223,11 @@ class Updater:
         return self._swap(ledger, model, replace(report, model=model.id, message=message))
 
     def _judge(self, ledger: Ledger, probation: Probation) -> Report:
-        before = stored_model(self._folder, ledger.previous[-1])
+        before = stored_model(self._folder, probation.proven[-1])
         outcome = probation_outcome(self._station, probation, before)
         if isinstance(outcome, str):
             failed = replace(probation.report, stage="rolled_back", reason="probation_failed")
+            ledger = replace(ledger, previous=probation.proven)
             return self._go_back(ledger, failed, f"on probation, {outcome}")
         if not outcome:
             return probation.report
