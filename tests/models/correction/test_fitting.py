@@ -108,3 +108,11 @@ def renamed(spectra, *names):
 def test_bad_input_is_refused_with_its_cause(reference, options, message):
     with pytest.raises(InputError, match=message):
         fit_correction(CHART, reference, **options)
+
+
+def test_two_similar_samples_under_each_others_names_are_named():
+    similar = CHART.reflectance.copy()
+    similar[1] = 0.55 * similar[0]
+    measured = replace(CHART, reflectance=similar)
+    with pytest.raises(InputError, match="'paint 0', 'paint 1' each look like the other"):
+        fit_correction(measured, renamed(glossier(measured), "paint 1", "paint 0"))

@@ -1,6 +1,7 @@
 """The samples that were measured on both instruments, and their folds."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,8 @@ from spectragate.spectra.tables import Spectra
 MIN_SAMPLES = 6
 MAX_SAMPLES = 20_000
 MAX_DIFFERENCE = 20.0  # CIEDE2000; the gloss on a deep black comes to about 15
+_SUSPECTS = 20  # the samples furthest apart, among which a swap is looked for
+_PLAINLY_APART = 2.0  # CIEDE2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,4 +62,19 @@ def match_samples(measured: Spectra, reference: Spectra) -> Samples:
             f"{some(apart)} differs by more than {MAX_DIFFERENCE:g} CIEDE2000 between {both}; "
             "check that each name stands for the same sample in both"
         )
+    if swapped := _swapped(ours, theirs, differences):
+        raise InputError(
+            f"{some(names[row] for row in swapped)} each look like the other between {both}; "
+            "check that their names are not swapped"
+        )
     return Samples(names, ours, theirs, sample % (12 if len(different) <= 24 else 5))
+
+
+def _swapped(ours: Floats, theirs: Floats, differences: Floats) -> list[int]:
+    """Two rows that stand out, and would agree twice as well under each other's names."""
+    least = max(_PLAINLY_APART, 2 * np.median(differences))
+    suspects = [row for row in np.argsort(-differences)[:_SUSPECTS] if differences[row] > least]
+    for pair in map(list, combinations(suspects, 2)):
+        if 2 * colour_errors(ours[pair], theirs[pair[::-1]]).sum() < differences[pair].sum():
+            return sorted(pair)
+    return []
