@@ -129,3 +129,13 @@ def test_with_no_tile_the_first_plate_is_vouched_for_and_later_ones_held_to_it(t
         standardize(station)
         with pytest.raises(InputError, match="darker"):
             standardize(station, Plain(np.full(31, 0.7)))
+
+
+def test_a_tile_that_the_settings_leave_out_is_named_as_the_cause(tmp_path):
+    folder = configure(tmp_path)
+    folder.config.write_text(folder.config.read_text().replace("\ntile =", "\n# tile ="))
+    with (
+        open_station(folder, hardware_for) as station,
+        pytest.raises(InputError, match=r"a tile that `white\.tile` does not name"),
+    ):
+        standardize(station, vouch=True)

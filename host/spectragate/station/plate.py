@@ -44,7 +44,7 @@ def read_plate(flat: FlatField, white: WhiteSettings) -> dict[str, float]:
             "`white.tile` and `white.witness` leave too little of the view to the plate"
         )
     shading = _shading(levels, plate)
-    _refuse_blemishes(levels[plate], shading[plate])
+    _refuse_blemishes(levels[plate], shading[plate], tiled=white.tile is not None)
     if white.tile_region is None:
         times_us = np.repeat(flat.exposures_us, len(flat.pixel_format.colours))
         readings = levels[plate].mean(axis=0) / times_us[lit]
@@ -92,7 +92,7 @@ def _shading(levels: Floats, plate: NDArray[np.bool_]) -> Floats:
     return np.asarray(np.exp(terms @ np.linalg.lstsq(terms[plate], np.log(levels[plate]))[0]))
 
 
-def _refuse_blemishes(levels: Floats, shading: Floats) -> None:
+def _refuse_blemishes(levels: Floats, shading: Floats, tiled: bool) -> None:
     """Channels count by their signal, so that a faint one's noise is no blemish."""
     weights = shading.mean(axis=0) / shading.mean(axis=0).sum()
     departure = np.sqrt((levels / shading - 1) ** 2 @ weights)
@@ -100,7 +100,8 @@ def _refuse_blemishes(levels: Floats, shading: Floats) -> None:
     noise = np.median(np.abs(np.diff(levels / shading, axis=0)), axis=0) @ weights
     blemished = np.mean(departure > max(_BLEMISH, min(5 * noise, 3 * _BLEMISH)))
     if blemished > _MOST_BLEMISHED:
-        raise _not_the_plate("it is patterned or stained, or does not fill the view")
+        tile = "" if tiled else "; or it shows a tile that `white.tile` does not name"
+        raise _not_the_plate(f"it is patterned or stained, or does not fill the view{tile}")
 
 
 def _cells(
