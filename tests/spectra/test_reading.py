@@ -245,3 +245,9 @@ def test_led_spectra_keep_their_wavelengths_and_scale(path):
     leds = read_emission(save(path, turned(table(names, power, range(380, 690, 10)))))
     assert (leds.names, leds.wavelengths_nm[0]) == (names, 380)
     np.testing.assert_array_equal(leds.power, power)
+
+
+def test_an_old_workbook_is_told_how_to_save_it(path):
+    path.write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504))
+    with pytest.raises(InputError, match=r"save it as plain \.xlsx"):
+        read_spectra(path)

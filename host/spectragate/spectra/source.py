@@ -19,6 +19,7 @@ MAX_BYTES = 128 * 2**20
 MAX_CELLS = 10_000_000
 
 _ZIP_SIGNATURE = b"PK\x03\x04"
+_XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"  # which a workbook with a password has too
 
 Scale = Literal["fraction", "percent"]
 
@@ -69,6 +70,8 @@ class Source:
         with self.path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
         self.limit(len(content), MAX_BYTES, "bytes")
+        if content.startswith(_XLS_SIGNATURE):
+            raise self.error("it is an .xls workbook, or has a password; save it as plain .xlsx")
         if content.startswith(_ZIP_SIGNATURE):
             return content
         return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
