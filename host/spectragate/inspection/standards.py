@@ -67,10 +67,10 @@ def standard_for(
 
 
 def _from_lab(model: Model, job: Job, regions: Sequence[Region]) -> Standard:
+    conditions = model.conditions_for(job.material)
+    basis = f"the material {job.material!r}" if job.material else "the model's chart"
     for lab in job.standards:
-        refuse_contradiction(
-            lab.conditions, f"the standard {lab.name!r}", model.conditions, "the model's chart"
-        )
+        refuse_contradiction(lab.conditions, f"the standard {lab.name!r}", conditions, basis)
     named = {name: lab for lab in job.standards for name in lab.regions or [None]}
     chosen = [named.get(region.name) or named[None] for region in regions]
     return Standard(
