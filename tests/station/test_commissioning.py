@@ -87,6 +87,8 @@ def test_capture_through_the_daemon_writes_a_table_and_names_wrong_patches(cli, 
             "--json",
         )
         assert "choose another" in cli(*command, "-o", reference).err
+        (tmp_path / "photo.png").write_bytes(b"the user's own")
+        assert "would replace" in cli(*command, "-o", tmp_path / "photo.csv").err
     assert outcome.json["chart"]["disagreeing"] == ["CES01", "CES46"]
     assert read_responses(table).names == training_samples().names
     assert cv2.imread(str(tmp_path / "out.png")).shape[1] >= 320

@@ -25,7 +25,7 @@ from spectragate.cli.output import (
     print_table,
 )
 from spectragate.cli.station import StationArgument
-from spectragate.errors import some
+from spectragate.errors import InputError, some
 
 EachLedOption = Annotated[bool, typer.Option("--each-led", help="Use each LED alone as a light.")]
 LightsOption = Annotated[
@@ -115,6 +115,9 @@ def capture(
 
     reference = read_spectra(chart) if chart else None
     check_output(output, DELIMITERS, [reference.source if reference else None, regions, lights])
+    # The user never typed this name, so only an earlier capture's picture may be replaced.
+    if (overlay := output.with_suffix(".png")).exists() and not output.exists():
+        raise InputError(f"the overlay would replace {overlay}; give the table another name")
     operation = Capture(
         read_regions(regions) if regions else (),
         PortableSpectra.of(reference) if reference else None,
@@ -124,7 +127,7 @@ def capture(
         each_led=each_led,
     )
     captured = perform(directory, operation)
-    table, overlay = captured.table, output.with_suffix(".png")
+    table = captured.table
     write_responses(output, captured.responses())
     write_file(overlay, captured.overlay)
     if json:
