@@ -117,8 +117,8 @@ def cross_validate(
     for done, out in enumerate(samples.held_out, 1):
         held_out[out] = correct(fit(s[~out], r[~out]), s[out])
         progress(done / len(samples.held_out))
-    fitted_to = {bayesian: spectral_errors, surface: colour_errors}.get(fit)
-    strength = _support(s, held_out, r, fitted_to) if fitted_to else 1.0
+    fitted_to = colour_errors if fit is surface else spectral_errors
+    strength = _support(s, held_out, r, fitted_to) if fit in (bayesian, surface) else 1.0
     return s + strength * (held_out - s), strength
 
 
