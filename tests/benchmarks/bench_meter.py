@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import cycle
+from itertools import count, cycle
 
 import colour
 import cv2
@@ -11,9 +11,16 @@ import numpy as np
 from harvesters.util.pfnc import Dictionary
 
 from spectragate.colorimetry.lab import tristimulus_weights
+from spectragate.devices.head import LitFrames
 from spectragate.imaging.meter import Meter
 from spectragate.imaging.pixels import PixelFormat
 from spectragate.imaging.regions import Region
+from spectragate.inspection.job import Job
+from spectragate.inspection.judge import Judge
+from spectragate.inspection.layout import Grid
+from spectragate.inspection.locating import Locate
+from spectragate.inspection.surface import Defects
+from spectragate.station.examiner import Examiner
 from tests.benchmarks.harness import Row, error_row, side_by_side, speed_row
 from tests.imaging.support import Bench, area, known_model, responses_of, smooth_spectra
 
@@ -101,6 +108,14 @@ def region_rows(white, dark, frames):
     case = "140 regions to Lab, against only reading their pixels (ms)"
     yield error_row(case, 1e3 * min(reading), 1e3 * ours, 2)
 
+    moves = ([(0, 0), (2 * (n % 40), 2 * (n // 40))] for n in count(1))
+    contestants = [meter.measure, lambda frames: meter.measure(frames, shifts=next(moves))]
+    still, moved = side_by_side(contestants, 100, fresh(frames))
+    times = (f"{1e3 * seconds:.3g} ms" for seconds in (still, moved))
+    yield Row(
+        "140 regions at a shift not seen before, against none", *times, f"{moved / still:.1f}x"
+    )
+
     pack = PixelFormat.parse("BayerRG12p").pack
     white, dark, frames = list(map(pack, white)), pack(dark), list(map(pack, frames))
     meter = Meter(model, REGIONS, "BayerRG12p", white, dark)
@@ -146,6 +161,32 @@ def map_rows(white, dark, frames, standard):
     )
 
 
+def job_rows(bench, part):
+    """A part that takes 60% of each side of the frame, with an ambient frame."""
+    face, outline = (
+        Region("", 830, 610, 2460, 1800),
+        ((820, 600), (3280, 600), (3280, 2400), (820, 2400)),
+    )
+    frames = [bench.frame(0), *bench.frames(bench.scene(0.04, part=(face, responses_of(part))))]
+    grid, flat = Grid(860, 640, 2380, 1720, rows=10, columns=14, fill=0.9), bench.flat()
+    jobs = {
+        "a job of 140 regions": Job(grid=grid),
+        "  that locates its part": Job(grid=grid, locate=Locate(outline)),
+        "  and searches all of it": Job(grid=grid, locate=Locate(outline), defects=Defects()),
+    }
+    for case, job in jobs.items():
+        examiner = Examiner(Judge(known_model(), job, job.regions_in(0, 0)), flat, None, None)
+
+        def examine(frames, examiner=examiner):
+            lit = LitFrames(
+                frames=frames[1:], exposures_us=(1000, 1000), ambient=frames[0], ambient_us=1000
+            )
+            assert examiner.examine(lit).judgement.verdict == "measured"
+
+        (seconds,) = side_by_side([examine], 15, fresh(frames, 3))
+        yield Row(case, "", f"{1e3 * seconds:.3g} ms")
+
+
 def rows():
     bench = Bench(size=SIZE, noise=8)
     white, dark = bench.frames(1.0), bench.frame(0)
@@ -153,3 +194,4 @@ def rows():
     frames = bench.frames(responses_of(part))
     yield from region_rows(white, dark, frames)
     yield from map_rows(white, dark, frames, standard)
+    yield from job_rows(bench, part)

@@ -148,14 +148,15 @@ def test_failed_parts_are_kept_under_the_cap_and_outlive_their_calibration_and_j
     assert cube[y - 3 : y + 3, x - 3 : x + 3].mean() == pytest.approx(0.8 * 0.3, abs=0.015)
 
 
-def test_a_disk_that_stalls_costs_frames_and_no_part(tmp_path, monkeypatch):
+def test_a_disk_that_stalls_costs_frames_and_no_part(tmp_path, monkeypatch, cli):
     folder, disk = commissioned(tmp_path, failed_parts={"keep_mb": 99}), threading.Event()
     add = keeper.Shelf.add
     monkeypatch.setattr(keeper.Shelf, "add", lambda *what: disk.wait() and add(*what))
     monkeypatch.setattr(keeper, "_MOST_WAITING_BYTES", 1_000_000)
     with running(folder) as bench:
         try:
-            run_job(bench, defects=Defects())
+            cli("job", "new", tmp_path, "a", "--outline", "64,48,192,144", "--defects", "1.2,144")
+            bench.perform(SelectJob("a"))
             assert [bench.measure("part", STAINED).verdict for _ in range(4)] == ["fail"] * 4
         finally:
             disk.set()

@@ -52,9 +52,11 @@ def silhouettes(flat: FlatField, cycle: Cycle) -> Iterator[list[Silhouette]]:
     contrast = np.sqrt(cv2.transform(steady**2, np.ones((1, 3))))
     lowest = max(_FAINTEST, _BELT_SPREADS * float(np.median(_border(contrast[..., None]))))
     doublings = int(np.log2(max(contrast.max() / lowest, 1)))
+    # A dot spans `every` cells of the first of its rows.
+    first_px = 2 * every * np.array([left + 0.5, top]) + (0, 1)
     for level in lowest * 2.0 ** np.arange(doublings, -1, -1):
         yield [
-            Silhouette.of((dots + np.array([left, top]) + 0.5) * 2 * every, 2 * every)
+            Silhouette.of(2 * every * dots + first_px, 2 * every)
             for dots in _contours(contrast > level)
         ]
 
