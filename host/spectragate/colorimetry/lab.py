@@ -20,6 +20,7 @@ ILLUMINANTS = {name: name for name in ("A", "C", "D50", "D55", "D65", "D75")} | 
 KNEE = (6 / 29) ** 3  # below it CIELAB's cube root gives way to a straight line
 TOE_SLOPE = 841 / 108
 _OPPONENTS = np.array([[0.0, 500, 0], [116, -500, 200], [0, 0, -200]])
+_OFFSET = np.array([16.0, 0, 0])
 
 
 @cache
@@ -52,7 +53,7 @@ def to_lab(reflectance: Floats, illuminant: str = "D65", observer: int = 10) -> 
 def relative_to_lab(relative: Floats) -> Floats:
     """L*, a*, b* from X/Xn, Y/Yn, Z/Zn, both as (..., 3)."""
     compressed = np.where(relative > KNEE, np.cbrt(relative), relative * TOE_SLOPE + 4 / 29)
-    return np.asarray(compressed @ _OPPONENTS - (16, 0, 0))
+    return np.asarray(compressed @ _OPPONENTS - _OFFSET)
 
 
 def lab_jacobian(reflectance: Floats, illuminant: str = "D65", observer: int = 10) -> Floats:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy.polynomial import Chebyshev, Polynomial
 
+from spectragate.colorimetry.difference import BLUE, blue_rotation, hue_weight
 from spectragate.colorimetry.lab import KNEE, TOE_SLOPE
 from spectragate.imaging.compiled import inlined, step
 from spectragate.imaging.rows import SPAN, Singles
@@ -23,7 +24,7 @@ RUN = SPAN // 2
 FIRST, SECOND, THIRD, _STRETCH, _CHROMA, _X, _Y, RUN_FLOATS = (RUN * row for row in range(8))
 
 _TINY = 1e-24  # keeps a grey's hue from being 0 / 0
-_BLUE_COS, _BLUE_SIN = f32(np.cos(np.radians(275))), f32(np.sin(np.radians(275)))
+_BLUE_COS, _BLUE_SIN = f32(np.cos(BLUE)), f32(np.sin(BLUE))
 _BLUE_FROM = 0.15  # the cosine of a hue's angle from blue below which the rotation has died away
 
 
@@ -33,24 +34,17 @@ def _terms(function: Callable[[Floats], Floats], degree: int, *ends: float) -> t
     return tuple(map(f32, nearest.coef[::-1]))
 
 
-def _hue_weight(hue: Floats) -> Floats:
-    """The formula's T."""
-    waves = np.cos(np.outer(hue, [1, 2, 3, 4]) + np.radians([-30, 0, 6, -63]))
-    return np.asarray(1 + waves @ [-0.17, 0.24, 0.32, -0.20])
-
-
 def _even_weight(cos: Floats) -> Floats:
-    return (_hue_weight(np.arccos(cos)) + _hue_weight(-np.arccos(cos))) / 2
+    return (hue_weight(np.arccos(cos)) + hue_weight(-np.arccos(cos))) / 2
 
 
 def _odd_weight(cos: Floats) -> Floats:
-    return np.asarray((_hue_weight(np.arccos(cos)) - _even_weight(cos)) / np.sqrt(1 - cos**2))
+    return np.asarray((hue_weight(np.arccos(cos)) - _even_weight(cos)) / np.sqrt(1 - cos**2))
 
 
 def _rotation(above_half: Floats) -> Floats:
     """R_T over vividness, by how far the cosine of the hue's angle from blue lies above 0.5."""
-    degrees = np.degrees(np.arccos(above_half + 0.5))
-    return np.asarray(-2 * np.sin(np.radians(60) * np.exp(-((degrees / 25) ** 2))))
+    return blue_rotation(np.arccos(above_half + 0.5))
 
 
 # T is exactly a polynomial in the hue's cosine, plus its sine times another.

@@ -67,8 +67,8 @@ def check_cycle(
 def check_exposures(exposures_us: ArrayLike, lights: Sequence[str]) -> Floats:
     """An exposure for each light, from as many or from one that they share."""
     exposures = np.asarray(exposures_us, float)
-    usable = np.isfinite(exposures) & (exposures > 0)
-    if exposures.shape not in ((), (len(lights),)) or not usable.all():
+    usable = all(0 < exposure < np.inf for exposure in exposures.ravel().tolist())
+    if exposures.shape not in ((), (len(lights),)) or not usable:
         raise InputError(f"exposures_us needs a time above 0 for each of {some(lights, 16)}")
     return np.full(len(lights), exposures)
 

@@ -32,7 +32,7 @@ class Fault(IntFlag):
 
     def where(self, failing: NDArray[np.bool_]) -> NDArray[np.int64]:
         """This fault for each box that fails in any light or colour of (lights, boxes, colours)."""
-        return np.asarray(failing.any(axis=(0, 2)) * self.value)
+        return np.asarray(failing.any(axis=(0, 2)) * int(self))
 
 
 @cache

@@ -90,7 +90,7 @@ class Meter:
                 f"the model needs the channels {some(absent)}, which {white.pixel_format.name} "
                 f"frames do not have; they give {some(channels)}"
             )
-        self._columns = [channels.index(channel) for channel in model.channels]
+        self.columns = np.array([channels.index(channel) for channel in model.channels])
         self._blind = self._lacks_a_channel()
 
     @classmethod
@@ -140,7 +140,7 @@ class Meter:
         valid, flags = readout.valid, list(readout.flags)
         reflectance, uncertainty = np.full((len(valid), BANDS), np.nan), np.full(len(valid), np.nan)
         if valid.any():
-            found = self.model.predict(readout.responses[valid][:, self._columns], self.material)
+            found = self.model.predict(readout.responses[valid][:, self.columns], self.material)
             reflectance[valid], uncertainty[valid] = found.reflectance, found.uncertainty
             for region, doubts in zip(np.flatnonzero(valid).tolist(), found.flags, strict=True):
                 flags[region] = doubts
@@ -178,11 +178,11 @@ class Meter:
         return self.field(frames, ambient, shifts, exposures_us, ambient_us).difference(standard)
 
     def _reflectance(self, responses: Floats) -> Floats:
-        return self.model.predict(responses[:, self._columns], self.material).reflectance
+        return self.model.predict(responses[:, self.columns], self.material).reflectance
 
     def _lacks_a_channel(self) -> bool:
         """Whether a channel is dead here that was alive for the model: greys would be tinted."""
-        plate = self.photometer.white_response[self._columns]
+        plate = self.photometer.white_response[self.columns]
         if plate.min() == 1:
             return False
         greys = self.model.predict(0.5 * np.array([plate, np.ones_like(plate)])).reflectance

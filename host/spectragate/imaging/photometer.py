@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -76,7 +77,7 @@ class Photometer:
         self._places: dict[bytes, Places] = {}
         self._unshifted = self._places_for(np.zeros((len(flat.lights), 2), np.int64))
 
-    @property
+    @cached_property
     def white_signal(self) -> Floats:
         """The `@white` row: the plate's signal over the regions, per microsecond, of full scale."""
         white = self._unshifted.white[:, : len(self.regions)].mean(axis=1)
@@ -204,16 +205,11 @@ class Photometer:
         """The gain of each channel, its error variance, and the faults that befall every region."""
         if self.tile is None:
             return np.ones(len(self.channels)), np.zeros(len(self.channels)), 0
-        # A colour that barely sees its light would give noise: it follows the strongest one.
-        strongest = places.white[:, -1].argmax(axis=1, keepdims=True)
-        colours = np.where(places.lit[:, -1], np.arange(places.lit.shape[2]), strongest)
-        lights = np.arange(len(colours))[:, None]
-        gain, variance, texture = (field[lights, -1, colours].ravel() for field in ratios[:3])
+        gain, variance, texture = (field[places.tile_channels] for field in ratios[:3])
         own, faults = int(ratios.faults[-1]), 0
-        if own & (Fault.CLIPPED | Fault.WHITE_CLIPPED):
-            faults = Fault.TILE_CLIPPED
-        elif own:
-            faults = Fault.TILE_STARVED
+        if own:
+            clipped = own & (Fault.CLIPPED | Fault.WHITE_CLIPPED)
+            faults = Fault.TILE_CLIPPED if clipped else Fault.TILE_STARVED
         elif not _TILE_GAINS[0] <= gain.min() <= gain.max() <= _TILE_GAINS[1] or (
             texture.max() > _TILE_SPREAD**2
         ):

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -71,12 +72,12 @@ class PixelFormat:
         """The camera's channels, in the order of a response table."""
         return ("R", "G", "B") if self.mosaic[0][0] else ("",)
 
-    @property
+    @cached_property
     def sites(self) -> list[list[int]]:
         """The mosaic as places in `colours`."""
         return [[self.colours.index(colour) for colour in row] for row in self.mosaic]
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         """The element type of a frame."""
         return np.dtype(np.uint8 if self.packed or self.bits == 8 else np.uint16)

@@ -1,6 +1,7 @@
 """The flat field summed over regions, at the places where one cycle's shifts put them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,14 @@ class Places:
     unevenness: Floats  # the white's variance over its squared mean
     lit: NDArray[np.bool_]
     faults: Ints  # (boxes,)
+
+    @cached_property
+    def tile_channels(self) -> tuple[Ints, int, Ints]:
+        """Where in such an array each channel's gain is read, if the last box is the tile."""
+        # A colour that barely sees its light would give noise: it follows the strongest one.
+        strongest = self.white[:, -1].argmax(axis=1, keepdims=True)
+        colours = np.where(self.lit[:, -1], np.arange(self.lit.shape[2]), strongest)
+        return np.arange(len(colours)).repeat(colours.shape[1]), -1, colours.ravel()
 
 
 def places_of(flat: FlatField, boxes: Ints, shifts: Ints) -> Places:

@@ -15,7 +15,9 @@ _POOL = ThreadPoolExecutor(_CORES, "imaging")
 
 def share_out(work: Callable[[int, int], None], count: int, pixels: int) -> None:
     """Call `work(start, stop)` to cover `range(count)`, which reads `pixels` in all."""
-    threads = max(1, min(_CORES, count, pixels // _PIXELS_PER_THREAD))
+    if (threads := min(_CORES, count, pixels // _PIXELS_PER_THREAD)) <= 1:
+        work(0, count)
+        return
     own, *others = pairwise(count * thread // threads for thread in range(threads + 1))
     futures = [_POOL.submit(work, *span) for span in others]
     try:

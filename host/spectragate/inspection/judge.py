@@ -77,7 +77,7 @@ class Judge:
             self._bounds.of(reflectance, uncertainty, seen),
             components(self.standard_lab, lab),
         )
-        doubted = np.zeros_like(unread)
+        doubted = np.zeros(len(unread), bool)
         if doubts and self.standard.teaching is None:  # a taught one shares the model's error
             doubted[:] = list(map(bool, doubts))
         findings = self._findings(self.standard, unread, doubted, lab[0], comparison, seen)
@@ -113,7 +113,7 @@ class Judge:
         seen: Observation | None,
     ) -> list[int]:
         """Each region's row of `_FINDINGS`."""
-        belt = uneven = plain = nowhere = np.zeros_like(unread)
+        belt = uneven = plain = nowhere = np.zeros(len(unread), bool)
         if seen is not None:
             uneven, plain = texture_faults(seen, standard.texture, self.job.texture)
         if self._belt is not None:
@@ -123,7 +123,7 @@ class Judge:
         inside = (excess <= -comparison.uncertainty).all(axis=0)
         unknown = nowhere | self.lacks_belt
         held = [unread, uneven, belt, outside, plain, unknown, doubted, ~inside, inside]
-        return list(np.argmax(held, axis=0).tolist())
+        return list(np.array(held).argmax(axis=0).tolist())
 
     def _unjudged(self, unread: Mask, seen: Observation | None) -> Judgement:
         """With no standard nothing says what texture is usual, so `uneven` only warns."""

@@ -8,7 +8,6 @@ import numpy as np
 from spectragate.imaging.meter import Meter
 from spectragate.imaging.photometer import Readout
 from spectragate.spectra.grid import Floats
-from spectragate.spectra.tables import positions
 
 _FAINT = 0.02  # added to a response, so that a channel near zero has no great texture
 
@@ -26,11 +25,10 @@ class Observation:
 
     @classmethod
     def of(cls, meter: Meter, readout: Readout, dirt_doubt: Floats | float = 0.0) -> Self:
-        photometer = meter.photometer
-        columns = positions(meter.model.channels, photometer.channels, "the frames")
+        photometer, columns = meter.photometer, meter.columns
         responses, noise = readout.responses[:, columns], readout.noise[:, columns]
         level = np.abs(responses) + _FAINT
-        cells = photometer.boxes[:, 2:].prod(axis=1, keepdims=True) / 4
+        cells = photometer.boxes[:, 2:3] * photometer.boxes[:, 3:] / 4
         return cls(
             responses,
             noise,

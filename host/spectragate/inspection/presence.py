@@ -59,7 +59,7 @@ class BeltTest:
 
     def finds_belt(self, lab: Floats, standard: Floats) -> Mask:
         """Where a colour is the belt's, or near it and nearer to it than to the standard."""
-        to_belt, to_standard = (np.linalg.norm(lab - to, axis=-1) for to in (self.lab, standard))
+        to_belt, to_standard = (np.sqrt(np.vecdot(d, d)) for d in (lab - self.lab, lab - standard))
         return np.asarray(to_belt <= np.maximum(self.margin, np.minimum(to_standard, _BELT_SOILS)))
 
 

@@ -3,7 +3,9 @@
 import numpy as np
 
 from spectragate.inspection.judge import Judge
-from spectragate.inspection.judgement import Judgement
+from spectragate.inspection.judgement import Comparison, Judgement
+from spectragate.inspection.verdicts import Verdict
+from spectragate.spectra.grid import Floats
 
 _WEIGHT = 0.2  # of the newest part: the average scatters a third as much as single parts do
 _FARTHEST = 1.5  # in tolerances: a part counts as no farther off, so a stray one raises nothing
@@ -19,22 +21,28 @@ class Trend:
         self._average = np.zeros((len(judge.regions), 3))
         self.warning: str | None = None
 
-    def add(self, judgement: Judgement) -> None:
-        if (comparison := judgement.comparison) is None:
+    def add(self, *judgements: Judgement) -> None:
+        """In the parts' order. The formula costs no more for several parts than for one."""
+        averages = [self._follow(j.verdicts, j.comparison) for j in judgements if j.comparison]
+        if not averages:
             return
         job, standard = self._judge.job, self._judge.standard_lab[0]
-        read = np.array(judgement.verdicts) != "invalid"
-        beyond = np.maximum(comparison.difference[0] / (_FARTHEST * job.tolerance), 1)
-        signed = comparison.components[0, :, :3] / beyond[:, None]
-        self._average[read] += _WEIGHT * (signed - self._average)[read]
-        used = job.difference(standard, standard + self._average) / job.tolerance
-        if used.max() < _CLEARS_AT * job.drift_warning:
-            self.warning = None
-        elif self.warning is None and used.max() >= job.drift_warning:
-            self.warning = self._describe(int(used.argmax()))
+        shares = job.difference(standard, standard + np.array(averages)) / job.tolerance
+        for average, used in zip(averages, shares, strict=True):
+            if (most := used.max()) < _CLEARS_AT * job.drift_warning:
+                self.warning = None
+            elif self.warning is None and most >= job.drift_warning:
+                self.warning = self._describe(average, int(used.argmax()))
 
-    def _describe(self, region: int) -> str:
-        average = self._average[region]
+    def _follow(self, verdicts: tuple[Verdict, ...], comparison: Comparison) -> Floats:
+        read = [[verdict != "invalid"] for verdict in verdicts]
+        beyond = np.maximum(comparison.difference[0] / (_FARTHEST * self._judge.job.tolerance), 1)
+        step = comparison.components[0, :, :3] / beyond[:, None] - self._average
+        self._average = np.where(read, self._average + _WEIGHT * step, self._average)
+        return self._average
+
+    def _describe(self, averages: Floats, region: int) -> str:
+        average = averages[region]
         axis = int(np.abs(average).argmax())
         name, way = self._judge.regions[region].name, _WORDS[axis][int(average[axis] > 0)]
         figures = "dL {:+.2f}, da {:+.2f}, db {:+.2f}".format(*average)

@@ -49,9 +49,9 @@ class ErrorModel(msgspec.Struct, frozen=True, eq=False):
         """The bound on CIEDE2000 under D65, and whether each response is unfamiliar."""
         novelty = _distance(_evened(values, self.typical), self.centre, self.whitening)
         relative = reflectance @ relative_weights()
-        traits = _traits(relative, self.error_axes, novelty)
-        bound = np.exp(traits @ self.slopes + self.intercept) * _extrapolation(novelty)
-        bound = np.maximum(bound, _felt(relative, self.stray))
+        sensitivity, stray = _felt(relative, self.error_axes, self.stray)
+        bound = np.exp(_traits(sensitivity, novelty) @ self.slopes + self.intercept)
+        bound = np.maximum(bound * _extrapolation(novelty), stray)
         impossible = _outside(relative, *_POSSIBLE) | _outside(reflectance, LOWEST, BRIGHTEST)
         return bound, (novelty > _UNFAMILIAR) | impossible
 
@@ -70,12 +70,12 @@ def fit_error_model(
     usual = np.quantile(distances, 0.95)
     novelty = distances / usual
     axes = _error_axes(held_out - reflectance)
-    traits = _traits(held_out @ relative_weights(), axes, novelty)
+    stray = _STRAY_SHARE * np.maximum(-unlit @ relative_weights(), 0)
+    traits = _traits(_felt(held_out @ relative_weights(), axes, stray)[0], novelty)
     logs = np.log(colour_errors(held_out, reflectance) / _extrapolation(novelty) + 1e-6)
     slopes = _slopes(traits, logs)
     intercept = _tolerance_limit(logs - traits @ slopes)
     centre, whitening = _whiten(evened)
-    stray = _STRAY_SHARE * np.maximum(-unlit @ relative_weights(), 0)
     return ErrorModel(typical, centre, whitening / usual, axes, slopes, intercept, stray)
 
 
@@ -108,18 +108,19 @@ def _error_axes(residuals: Floats) -> Floats:
     return np.asarray(_NUDGE * spread[:, None] * axes)
 
 
-def _traits(relative: Floats, error_axes: Floats, novelty: Floats) -> Floats:
-    return np.column_stack([np.log(_felt(relative, error_axes) + 1e-12), np.minimum(novelty, 1)])
+def _traits(sensitivity: Floats, novelty: Floats) -> Floats:
+    return np.array([np.log(sensitivity + 1e-12), np.minimum(novelty, 1)]).T
 
 
-def _felt(relative: Floats, steps: Floats) -> Floats:
-    """Nearly the CIEDE2000 of these steps in relative XYZ, (steps, 3), added in quadrature."""
-    relative = np.clip(relative, *_POSSIBLE)
-    lab = relative_to_lab(relative)
-    squares = ((relative_to_lab(relative + steps[:, None]) - lab) ** 2).sum(axis=0)
+def _felt(relative: Floats, error_axes: Floats, stray: Floats) -> tuple[Floats, Floats]:
+    """Nearly the CIEDE2000 of steps in relative XYZ: the axes in quadrature, and the stray one."""
+    steps = np.concatenate([np.zeros((1, 3)), error_axes, stray])
+    lab = relative_to_lab(relative.clip(*_POSSIBLE) + steps[:, None])
+    moves = (lab[1:] - lab[0]) ** 2
     # CIEDE2000 forgives saturated colours more, in chroma and in hue.
-    forgiveness = 1 + 0.03 * np.hypot(lab[:, 1], lab[:, 2])
-    return np.asarray(np.sqrt(squares[:, 0] + (squares[:, 1] + squares[:, 2]) / forgiveness**2))
+    forgiveness = 1 + 0.03 * np.hypot(lab[0, :, 1], lab[0, :, 2])
+    squares = moves[..., 0] + (moves[..., 1] + moves[..., 2]) / forgiveness**2
+    return np.sqrt(squares[:-1].sum(axis=0)), np.sqrt(squares[-1])
 
 
 def _extrapolation(novelty: Floats) -> Floats:

@@ -62,9 +62,9 @@ class FailedLeds:
         return [self._leds[led] for led in self._named]
 
     def _explaining(self, gain: Floats, least_lost: float) -> list[int]:
-        if gain.max() < _LEAST_GAIN or np.ptp(gain) < _NOTICEABLE * gain.max():
+        if (most := gain.max()) < _LEAST_GAIN or most - gain.min() < _NOTICEABLE * most:
             return []
-        dark = gain < (1 - _DEAD) * gain.max()
+        dark = gain < (1 - _DEAD) * most
         if alone := np.flatnonzero((self._shares[dark] > 0.99).any(axis=0)).tolist():
             return list(alone)
         lost, rest = self._fit(gain)

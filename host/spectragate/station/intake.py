@@ -65,9 +65,7 @@ class Intake:
                 self._gate.begin_session()
         if inspector is not None and parts:
             self._commit(shots, parts, inspector)
-            for part in parts:
-                if part.judgement is not None:
-                    inspector.trend.add(part.judgement)
+            inspector.trend.add(*(part.judgement for part in parts if part.judgement))
         self._gate.settle()
         return parts
 

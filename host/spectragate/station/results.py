@@ -18,7 +18,7 @@ _Columns = dict[str, list[Any]]  # for fields of a `RegionResult`, each valid re
 
 
 def region_results(judge: Judge, reading: Reading, judgement: Judgement) -> list[RegionResult]:
-    valid = np.array(judgement.verdicts) != "invalid"
+    valid = np.array([verdict != "invalid" for verdict in judgement.verdicts])
     columns = _colours(judge, reading, valid)
     if judgement.comparison is not None:
         columns |= _differences(judge, reading, judgement.comparison, valid)
