@@ -6,16 +6,18 @@ import pytest
 
 from spectragate.messaging.client import Client
 from spectragate.messaging.session import BrokerError
+from spectragate.messaging.sparkplug.payload import REBIRTH, Datatype, Metric, encode
 from spectragate.models.file import MAX_BYTES, save_model
 from spectragate.station.broker import MqttSettings
+from spectragate.station.journal import STREAMS
 from tests.rig.bench import commissioned, running
 from tests.rig.mosquitto import Mosquitto, Subscriber, make_certificates
 from tests.rig.support import wait_for
 from tests.rig.updates import Signer, active_model, twin
 
 DEPLOY = Path(__file__).parents[2] / "deploy" / "mosquitto"
-USERS = {name: f"{name}'s word" for name in ("line1", "dashboard", "engineer")}
-RECORDS = ["measurement", "gate", "event"]
+USERS = {name: f"{name}'s word" for name in ("line1", "dashboard", "engineer", "scada")}
+RECORDS = [stream.name for stream in STREAMS]
 TOPICS = [
     f"spectragate/{station}/{leaf}"
     for station in ("line1", "line2", "dashboard")
@@ -63,7 +65,7 @@ def writable(broker, name):
 
 
 def test_each_login_can_write_only_what_is_its_own(broker):
-    assert writable(broker, "dashboard") == []
+    assert writable(broker, "dashboard") == writable(broker, "scada") == []
     leaves = [*RECORDS, "status", "health", "reply"]
     assert writable(broker, "line1") == [f"line1/{leaf}" for leaf in leaves]
     assert {topic.split("/")[1] for topic in writable(broker, "engineer")} == {"command", "update"}
@@ -95,6 +97,25 @@ def test_the_largest_update_is_kept_across_the_brokers_restart(broker):
     broker.restart()
     with Subscriber(broker, login=("line1", USERS["line1"])) as station:
         assert len(wait_for(lambda: station.messages)[0].payload) == MAX_BYTES
+
+
+def test_a_sparkplug_host_hears_a_station_from_its_birth_to_its_death(broker, tmp_path):
+    def said(kind):
+        return [m for m in host.messages[:] if m.topic == f"spBv1.0/Spectragate/{kind}/line1"]
+
+    sparkplug = login(broker, "line1") | {"primary_host": "scada"}
+    folder = commissioned(tmp_path / "station", sparkplug=sparkplug)
+    with Subscriber(broker, login=("scada", USERS["scada"])) as host:
+        host.publish("spBv1.0/STATE/scada", {"online": True, "timestamp": 1}, retain=True)
+        with running(folder) as bench:
+            bench.measure("Smurf")
+            bench.wait(lambda: bench.journal.backlog() == 0 and said("NDATA"))
+            births = len(said("NBIRTH"))
+            rebirth = encode([Metric(REBIRTH, Datatype.BOOLEAN, True, 1)], 1, seq=None)
+            host.publish("spBv1.0/Spectragate/NCMD/line1", rebirth)
+            bench.wait(lambda: len(said("NBIRTH")) > births)
+            assert bench.events("sparkplug_denied") == []
+        wait_for(lambda: said("NDEATH"))
 
 
 def test_an_engineer_updates_a_station_while_a_dashboard_watches(
