@@ -114,6 +114,20 @@ def test_yield_counts_what_the_gate_really_did(journal, tmp_path, cli):
     assert "The gate passed 11 of 22 parts: a yield of 50.0%." in text_of(tmp_path / "lot.html")
 
 
+def test_parts_from_before_the_gate_was_fitted_do_not_lower_its_yield(journal, tmp_path, cli):
+    gated = journal.append([(part(40, 0.1, gated=True), None)] * 3)
+    for each in gated[:2]:
+        known = {"station": "line1", "cycle": "", "part": None, "lot": "4711", "verdict": None}
+        journal.append_to(GATE, Fate(**known, time=each.time, seq=each.seq, passed=True))
+    cli("export", tmp_path, "--lot", "4711", "-o", tmp_path / "lot.html")
+    assert "2 of 3 parts: a yield of 66.6%. The other 22 were" in text_of(tmp_path / "lot.html")
+
+
+@pytest.mark.parametrize("bound", [("--first", 10**30), ("--since", "0001-01-01")])
+def test_a_bound_that_no_journal_can_hold_is_refused(journal, tmp_path, cli, bound):
+    assert "Invalid value" in cli("export", tmp_path, *bound, "-o", tmp_path / "all.csv").err
+
+
 def test_names_stay_text_in_a_report(journal, tmp_path, cli):
     cli("export", tmp_path, "--lot", "<b>x</b>", "-o", tmp_path / "lot.html")
     page = (tmp_path / "lot.html").read_text()

@@ -11,10 +11,14 @@ from spectragate.cli.station import StationArgument
 
 def _time_option(meaning: str) -> object:
     return typer.Option(
-        parser=datetime.fromisoformat,
+        parser=lambda text: datetime.fromisoformat(text).astimezone(),
         metavar="TIME",
         help=f"{meaning}, as 2027-01-02 or 2027-01-02T06:00; local unless it ends in a zone.",
     )
+
+
+def _seq_option(meaning: str) -> object:
+    return typer.Option(min=0, max=2**53, metavar="SEQ", help=meaning)
 
 
 def export(
@@ -23,8 +27,8 @@ def export(
     lot: Annotated[str | None, typer.Option(help="Only this lot.")] = None,
     since: Annotated[datetime | None, _time_option("From this time")] = None,
     until: Annotated[datetime | None, _time_option("Before this time")] = None,
-    first: Annotated[int, typer.Option(metavar="SEQ", help="From this measurement.")] = 1,
-    last: Annotated[int | None, typer.Option(metavar="SEQ", help="Up to this one.")] = None,
+    first: Annotated[int, _seq_option("From this measurement.")] = 1,
+    last: Annotated[int | None, _seq_option("Up to this one.")] = None,
 ) -> None:
     """Write measurements as CSV, CGATS, CxF3 or QTX, or a lot report as HTML."""
     from spectragate.cli.destination import check_output

@@ -31,6 +31,7 @@ def lot_report(
     lot: str | None, figures: LotFigures, fates: Iterable[Fate], folder: Folder
 ) -> Report:
     gate = Counter(_FATES[fate.passed] for fate in fates)
+    gate += Counter(unknown=max(figures.gated - gate.total(), 0))
     first, last = figures.first, figures.last
     judged = (
         [_trends(figures), _capability(figures, folder), _worst(figures)] if figures.worst else []
@@ -51,14 +52,18 @@ def lot_report(
 def _finding(figures: LotFigures, gate: Counter[str]) -> str:
     verdicts, parts = figures.verdicts, figures.verdicts.total()
     if gate:
-        passed = gate["passed"]
-        return f"The gate passed {passed} of {parts} parts: a yield of {passed / parts:.1%}."
+        passed, gated = gate["passed"], gate.total()
+        others = f" The other {parts - gated} were measured with no gate." if parts > gated else ""
+        return f"The gate passed {passed} of {gated} parts: {_yield(passed, gated)}.{others}"
     if not figures.worst and verdicts["measured"]:
         return f"{verdicts['measured']} of {parts} parts were measured, against no standard."
     judged = parts - verdicts["measured"]
-    return (
-        f"{verdicts['pass']} of {judged} parts passed: a yield of {verdicts['pass'] / judged:.1%}."
-    )
+    return f"{verdicts['pass']} of {judged} parts passed: {_yield(verdicts['pass'], judged)}."
+
+
+def _yield(good: int, parts: int) -> str:
+    """Rounded down, so that 100% means every part."""
+    return f"a yield of {1000 * good // parts / 10:.1f}%"
 
 
 def _outcomes(figures: LotFigures, gate: Counter[str]) -> Section:
@@ -117,8 +122,8 @@ def _capability(figures: LotFigures, folder: Folder) -> Section:
     )
     shown = [line for _, lines in rows[:_MOST_REGIONS] for line in lines]
     caption = "By region" if len(rows) <= _MOST_REGIONS else f"The {_MOST_REGIONS} least capable"
-    header = ["job", "region", "", "parts", *COMPONENTS]
-    return Section("Capability", text, [Table(caption, header, shown, labels=3)])
+    header = ["job", "standard", "region", "", "parts", *COMPONENTS]
+    return Section("Capability", text, [Table(caption, header, shown, labels=4)])
 
 
 def _capability_rows(
@@ -130,11 +135,12 @@ def _capability_rows(
         if capability.count >= FEWEST_FOR_CAPABILITY:
             limits = _limits(criterion, figures.latest[criterion], folder)
             cpk, ppk = capability.cpk(limits), capability.ppk(limits)
-        head = [criterion.job or "", criterion.region, "mean", str(capability.count)]
+        names = criterion.job or "", criterion.standard or "", criterion.region
+        head = [*names, "mean", str(capability.count)]
         lines: list[list[str | Cell]] = [[*head, *(f"{mean:+.2f}" for mean in capability.mean)]]
         for name, indices in (("Cpk", cpk), ("Ppk", ppk)):
             cells = [Cell("-" if np.isnan(x) else f"{x:.2f}", bool(x < _CAPABLE)) for x in indices]
-            lines.append(["", "", name, "", *cells])
+            lines.append(["", "", "", name, "", *cells])
         yield float(np.nanmin([np.inf, *cpk])), lines
 
 
@@ -167,7 +173,7 @@ def _worst(figures: LotFigures) -> Section:
     ]
     header = ["part", "time", "region", "verdict", "seq", "dE", "tolerance", *COMPONENTS[:3]]
     table = Table("Furthest from their standard", header, rows, labels=4)
-    return Section("The worst parts", "An invalid part has no values, and is not here.", [table])
+    return Section("The worst parts", "An invalid region has no values, and is not here.", [table])
 
 
 def _provenance(figures: LotFigures) -> Section:

@@ -49,6 +49,7 @@ class LotFigures:
     first: Measurement
     last: Measurement
     simulated: bool = False
+    gated: int = 0  # parts that were measured with a gate
     verdicts: Counter[str] = field(default_factory=Counter)
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)
     uses: dict[tuple[str | None, ...], Use] = field(default_factory=dict)
@@ -73,6 +74,7 @@ class LotFigures:
     def _count(self, m: Measurement) -> None:
         self.last = m
         self.simulated |= m.simulated
+        self.gated += m.gated
         self.verdicts[m.verdict] += 1
         for reason in m.reasons:
             self.reasons[m.verdict, reason] += 1
