@@ -2,7 +2,9 @@
 
 import os
 import signal
+import threading
 
+from tests.rig import bench
 from tests.rig.belt import GOOD, Belt
 
 
@@ -65,6 +67,21 @@ def test_parts_that_come_too_fast_are_measured_or_counted(running):
     running.wait(lambda: running.missed + len(running.heard["measurement"]) == 40)
     assert 0 < running.missed < 40
     assert running.wait(lambda: running.events("too_fast"))[0]["level"] == "warning"
+
+
+def test_a_host_that_falls_behind_voids_what_it_has_no_room_for_and_says_so(plant):
+    with bench.running(plant.folder) as station:
+        station.wait_until("ready")
+        stuck, freed = threading.Event(), threading.Event()
+        station.station.head.on_listen = lambda: (stuck.set(), freed.wait(60))
+        stuck.wait()
+        belt = Belt(plant.rig)
+        belt.feed([GOOD] * 60, every_us=10_000)
+        belt.finish(then_us=50_000)
+        freed.set()
+        station.wait(lambda: len(plant.heard["measurement"]) + plant.missed == 60)
+        station.wait(lambda: plant.events("too_fast"))
+    assert {message["verdict"] for message in plant.heard["measurement"]} <= {"pass", "invalid"}
 
 
 def test_devices_that_are_missing_at_the_start_are_waited_for(plant):

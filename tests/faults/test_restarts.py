@@ -94,7 +94,7 @@ def test_a_full_journal_stops_the_line_until_the_broker_is_back(tmp_path):
 
 
 def test_only_a_daemon_lets_go_of_an_output_that_is_no_longer_configured(tmp_path, cli):
-    folder = commissioned(tmp_path, journal={"keep_days": 1e-9})
+    folder = commissioned(tmp_path, journal={"keep_days": 1e-15})
     with running(folder) as bench:
         bench.journal.attach("mqtt")
         for _ in range(3):

@@ -47,6 +47,7 @@ class Wired(ExitStack):
         del ours["simulator"]
         ours["controller"]["port"] = self.board.port
         ours["camera"] = {"producer": self.camera.producer, "readout_us": settings.readout_us}
+        ours["console"] = {"address": "127.0.0.1:0"}
         self.folder = Folder(path / "station")
         merged = {key: ours.get(key, {}) | tables.get(key, {}) for key in ours | tables}
         create_station(self.folder, "line1", merged)

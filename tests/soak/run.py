@@ -109,6 +109,7 @@ class Soak:
         self.plant.broker.stop()
         self._burst(5)
         self.plant.broker.start()
+        self._trickle_until(lambda: "as spectragate:line1" in self.plant.broker.log)
 
     def broker_frozen(self):
         self.plant.broker.freeze()
