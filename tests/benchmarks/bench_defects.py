@@ -58,7 +58,7 @@ def station_rows():
         pairs = list(through_a_job(bench, colours, PARTS // len(colours)))
     failed = [m.verdict == "fail" and any(holds(d, *at) for d in m.defects) for _, m, at in pairs]
     alarms = [clean.defects != () for clean, _, _ in pairs]  # or the part was never searched
-    case = f"the same through a station's job, failed on {len(pairs)} shifted and turned parts"
+    case = f"the same through a station's job, on {len(pairs)} shifted and turned parts"
     yield Row(case, "", f"{np.mean(failed):.1%}", "", ">= 99%", np.mean(failed) >= 0.99)
     case = f"false alarms, or parts not located, among {len(pairs)} clean ones"
     yield Row(case, "", f"{np.mean(alarms):.1%}", "", "< 1%", np.mean(alarms) < 0.01)
