@@ -34,6 +34,7 @@ from spectragate.station.reporter import Reporter
 from spectragate.station.selection import Selection, load_selection, save_selection
 from spectragate.station.standards import judge_for
 from spectragate.station.travel import load_travel
+from spectragate.station.updates.setup import usable_lights
 
 HardwareFactory = Callable[[Folder, Config], AbstractContextManager[Hardware]]
 
@@ -117,18 +118,7 @@ class Station:
 
     def lights_of(self, model: Model) -> Lights:
         """A model's lights, if it was trained for a station like this one."""
-        if model.setup.lights is None or not model.ratio_to_white:
-            raise InputError(
-                "the model does not hold its lights, so no station can run it; train it on a "
-                "table from `capture`, with the .setup.json file beside it"
-            )
-        model.setup.lights.on(self.config.controller.leds)
-        here = self.setup(model.setup.lights)
-        for kind in ("camera", "plate"):
-            trained, present = getattr(model.setup, kind), getattr(here, kind)
-            if trained not in (None, present):
-                raise InputError(f"the model is for the {kind} {trained!r}, not {present!r}")
-        return model.setup.lights
+        return usable_lights(self.config, model, self.head.camera.info.type)
 
     def calibration(self, lights: Lights) -> Calibration:
         """The calibration for these lights, if it still holds."""

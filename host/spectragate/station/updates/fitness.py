@@ -14,7 +14,6 @@ from spectragate.models.arrays import NonFiniteError
 from spectragate.models.file import MAX_BYTES, NotReproducedError, decode_model
 from spectragate.models.model import Model
 from spectragate.spectra.grid import BANDS, Floats
-from spectragate.spectra.lights import Lights
 from spectragate.station.calibration import (
     Calibration,
     calibration_path,
@@ -29,6 +28,7 @@ from spectragate.station.materials import Refit
 from spectragate.station.standards import judge_for
 from spectragate.station.station import Station
 from spectragate.station.updates.report import Reason, RefusalError
+from spectragate.station.updates.setup import usable_lights
 
 _WHITES = np.linspace(0.8, 1.1, 31)[:, None] * np.ones(BANDS)  # what a white tile may reflect
 _ROUNDING = 1e-6
@@ -69,26 +69,12 @@ def read_model(content: bytes) -> Model:
         raise RefusalError(reason, str(error)) from error
 
 
-def check_setup(config: Config, model: Model, devices: Devices | None) -> Lights:
-    """Give the model's lights, if it was trained for a station like this one."""
-    setup = model.setup
-    if setup.lights is None or not model.ratio_to_white:
-        how = "train it on a table from `capture`, with the .setup.json file beside it"
-        raise RefusalError("unusable_lights", f"the model does not hold its lights; {how}")
-    try:
-        load = float(setup.lights.on(config.controller.leds).sum(axis=1).max())
-    except InputError as error:
-        raise RefusalError("unusable_lights", str(error)) from error
-    if setup.plate not in (None, config.white.plate):
-        message = f"the model is for the plate {setup.plate!r}, not {config.white.plate!r}"
-        raise RefusalError("other_plate", message)
-    if devices and setup.camera not in (None, devices.camera):
-        message = f"the model is for the camera {setup.camera!r}, not {devices.camera!r}"
-        raise RefusalError("other_camera", message)
+def check_setup(config: Config, model: Model, devices: Devices | None) -> None:
+    lights = usable_lights(config, model, devices.camera if devices else None)
+    load = float(lights.on(config.controller.leds).sum(axis=1).max())
     if devices and load > devices.duty_budget + _ROUNDING:
         message = f"a light's duties add up to {load:g}, and the budget is {devices.duty_budget:g}"
         raise RefusalError("over_budget", message)
-    return setup.lights
 
 
 def check_materials(folder: Folder, refit: Refit) -> None:
