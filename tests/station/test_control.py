@@ -1,5 +1,7 @@
 """Operations from the command line, whether or not the station's daemon runs."""
 
+import subprocess
+import sys
 from contextlib import nullcontext
 
 import pytest
@@ -48,3 +50,15 @@ def test_the_network_cannot_ask_for_what_only_the_folders_owner_may(tmp_path):
         answer = bench.line.service().submit("activate-model", {"content": ""})
         with pytest.raises(SpectragateError, match="there is no command 'activate-model'"):
             answer.result()
+
+
+def test_a_lot_starts_on_a_running_station_without_loading_what_measures(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "spectragate", "lot", "start"]
+    with running(configure(tmp_path)) as bench:
+        done = subprocess.run(
+            [*command, tmp_path, "4711"], capture_output=True, text=True, check=True
+        )
+        assert bench.station.selection.lot == "4711"
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "msgspec" in loaded
+    assert not loaded & {"numpy", "numba", "colour", "cv2", "harvesters"}

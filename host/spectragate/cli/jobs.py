@@ -170,7 +170,6 @@ def list_jobs(directory: StationArgument, json: JsonOption = False) -> None:
 @app.command()
 def select(directory: StationArgument, name: NameArgument) -> None:
     """Measure by this job from the next part on. Select it again after editing its file."""
-    from spectragate.cli.reach import perform
-    from spectragate.station.operations.running import SelectJob
+    from spectragate.cli.selecting import change_selection
 
-    console.print(f"The job is {perform(directory, SelectJob(name)).job}.")
+    console.print(f"The job is {change_selection(directory, 'select-job', job=name).job}.")

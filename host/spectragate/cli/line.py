@@ -93,37 +93,32 @@ def travel(
 @lot.command()
 def start(directory: StationArgument, name: Annotated[str, typer.Argument(metavar="LOT")]) -> None:
     """Put the following parts in this lot."""
-    from spectragate.cli.reach import perform
-    from spectragate.station.operations.running import StartLot
-    from spectragate.station.toml import convert
+    from spectragate.cli.selecting import change_selection
 
-    started = perform(directory, convert({"lot": name}, StartLot, "lot start"))
+    started = change_selection(directory, "start-lot", lot=name)
     console.print(f"The lot is {started.lot}.")
 
 
 @lot.command()
 def end(directory: StationArgument) -> None:
     """Put the following parts in no lot."""
-    from spectragate.cli.reach import perform
-    from spectragate.station.operations.running import EndLot
+    from spectragate.cli.selecting import change_selection
 
-    perform(directory, EndLot())
+    change_selection(directory, "end-lot")
     console.print("The lot has ended.")
 
 
 def pause(directory: StationArgument) -> None:
     """Take no parts until `resume`. A gate rejects those that come."""
-    from spectragate.cli.reach import perform
-    from spectragate.station.operations.running import Pause
+    from spectragate.cli.selecting import change_selection
 
-    perform(directory, Pause())
+    change_selection(directory, "pause")
     console.print("Paused.")
 
 
 def resume(directory: StationArgument) -> None:
     """Take parts again."""
-    from spectragate.cli.reach import perform
-    from spectragate.station.operations.running import Resume
+    from spectragate.cli.selecting import change_selection
 
-    perform(directory, Resume())
+    change_selection(directory, "resume")
     console.print("Resumed.")
