@@ -143,6 +143,7 @@ def test_a_percent_sign_in_the_header_settles_a_deep_black(path):
     ("rows", "cause", "names"),
     [
         (table(["black"], [np.linspace(0.9, 1.4, 31)]), "scale may be", ("black",)),
+        (table(["black"], [np.linspace(0.68, 0.76, 31)]), "scale may be", ("black",)),
         ([*CLEAN, BODY[1]], "named 'black'", (*NAMES, "black (2)")),
         ([*CLEAN, ["wet", *["n/a"] * 31]], "row 5, 'wet', has no number at 400 nm", NAMES),
         ([*CLEAN, ["short", *BODY[0][2:]]], "'short', has no number at 700 nm", NAMES),

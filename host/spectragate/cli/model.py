@@ -87,7 +87,8 @@ def show_model(model: "Model", as_json: bool) -> None:
 
 
 def print_agreement(result: "Agreement") -> None:
-    rows = [(f"CIEDE2000 {name}", summary, 2) for name, summary in result.de2000.items()]
+    names = sorted(result.de2000, key=lambda name: (name != "D65", name))
+    rows = [(f"CIEDE2000 {name}", result.de2000[name], 2) for name in names]
     print_table(
         ("", "mean", "median", "p95", "max"),
         (

@@ -10,6 +10,8 @@ from spectragate.spectra.source import Scale, Source
 BRIGHTEST = 4.0  # neon pigments reach about 3 where they fluoresce
 WHITEST = 1.05  # without fluorescence: a perfect white, and an instrument's error
 DARKEST_PERCENT = 0.1  # no sample that an instrument can read reflects less over most bands
+BLACKEST_PERCENT = 0.25  # a gloss black with its specular excluded reads from here to about 1
+_FLAT = 1.2  # a black's highest band over its lowest
 LOWEST = -0.25  # noise and reconstruction dip below zero, but not this far
 
 FULL_SCALE: dict[Scale, float] = {"fraction": 1.0, "percent": 100.0}
@@ -49,7 +51,15 @@ def evident_scale(values: Floats, stated: Scale | None = None) -> Scale | None:
     if stated == "percent":
         return None if too_dark_for_percent else "percent"
     bright = values[values.max(axis=1) > WHITEST]
-    return "fraction" if too_dark_for_percent or _fluoresce(bright) else None
+    plausible = _fluoresce(bright) and not _may_be_blacks(values)
+    return "fraction" if too_dark_for_percent or plausible else None
+
+
+def _may_be_blacks(values: Floats) -> bool:
+    """Whether all are nearly flat. One that is exactly flat was typed, and is no measured black."""
+    lowest, highest = values.min(axis=1), values.max(axis=1)
+    flat = (lowest < highest) & (highest < _FLAT * lowest)
+    return bool(np.all(flat & (lowest > BLACKEST_PERCENT)))
 
 
 def _fluoresce(values: Floats) -> bool:
