@@ -94,7 +94,8 @@ class Judge:
         found = self.model.predict(responses[read], self.job.material)
         reflectance[read], uncertainty[read] = found.reflectance, found.uncertainty
         flags = iter(found.flags)
-        return self.judge(reflectance, uncertainty, None, [next(flags) if r else () for r in read])
+        doubts = [next(flags) if known else () for known in np.ravel(read)]
+        return self.judge(reflectance, uncertainty, None, doubts)
 
     def regions_like_belt(self) -> list[str]:
         """Those in which even the standard itself would be taken for the belt."""
