@@ -10,6 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from spectragate.simulator.scenes import EMPTY_BELT, Part
 from spectragate.station import view
 from spectragate.station.operations.operation import Operation
+from spectragate.station.operations.running import Pause, Resume
 from tests.console.support import TEAL, ask
 from tests.rig.bench import ignore
 from tests.rig.support import program
@@ -48,6 +49,9 @@ def test_metrics_count_parts_and_hold_no_figure_for_an_invalid_one(bench):
     assert used <= {name for name, *_ in found}
     promtool("check", "metrics", text=ask(bench.url, "/metrics").body)
 
+    bench.perform(Pause())
+    assert ("spectragate_colour_difference", "centre") not in scrape(bench)
+    bench.perform(Resume())
     bench.measure("none", EMPTY_BELT)
     bench.wait(lambda: scrape(bench)["spectragate_parts_total", "invalid"] == 1)
     assert ("spectragate_colour_difference", "centre") not in scrape(bench)

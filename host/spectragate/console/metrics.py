@@ -68,7 +68,9 @@ class _Collector:
 
     def _last_part(self, latest: Latest) -> Iterator[Metric]:
         part, age_s = latest.measurement, time.monotonic() - latest.at_s
-        found: _Samples = {(region.name,): region.difference for region in part.regions}
+        status = self.window.service.status()
+        regions = part.regions if (status.state, status.job) == ("ready", part.job) else ()
+        found: _Samples = {(region.name,): region.difference for region in regions}
         yield self._family("last_part_age_seconds", "Since the last part.", {(): age_s})
         yield self._family("colour_difference", "The last part's dE, if valid.", found, "region")
         yield self._family("tolerance", "The last part's tolerance.", {(): part.tolerance})
