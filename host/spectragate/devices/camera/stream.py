@@ -72,6 +72,7 @@ class Stream:
         buffer = self._acquirer.try_fetch(timeout=self._wait_ms / 2000, is_raw=True)
         arrived_s = time.monotonic()
         if buffer is None:
+            self._ring.shrink()
             return Arrival(None, None, None, arrived_s) if self._incomplete.seen else None
         rows, frame_id = self._rows(buffer), _told(buffer, "frame_id")
         arrival = Arrival(
