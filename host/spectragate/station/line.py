@@ -10,6 +10,7 @@ from spectragate.devices.head import Device, News, Shot
 from spectragate.errors import DeviceError
 from spectragate.station.chores import Chores
 from spectragate.station.inspector import Inspector
+from spectragate.station.interpreter import without_pauses
 from spectragate.station.journal import Upkeep
 from spectragate.station.records import Alarm, Health, State, now
 from spectragate.station.requests import Requests
@@ -65,7 +66,7 @@ class Line:
     def run(self) -> None:
         state: State = "stopped"
         try:
-            with Upkeep(self._station.journal, self._reporter.alarm):
+            with without_pauses(), Upkeep(self._station.journal, self._reporter.alarm):
                 while not self._station.stopping:
                     self._turn()
             self._stand_down()

@@ -1,6 +1,5 @@
 """The thread on which a running station sees to updates, so that no part waits for them."""
 
-import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar, cast
@@ -14,9 +13,6 @@ from spectragate.station.updates.ledger import load_ledger
 
 R = TypeVar("R")
 
-# The loop gives up the interpreter dozens of times for each part, and by default would wait 5 ms
-# each time to get it back from a busy thread.
-_SWITCH_S = 0.0002
 _STOP_POLL_S = 0.25
 
 
@@ -59,12 +55,7 @@ class Desk:
         self._thread.shutdown()
 
     def _perform(self, request: Request) -> None:
-        usual_s = sys.getswitchinterval()
-        sys.setswitchinterval(_SWITCH_S)
-        try:
-            answer = request.perform(self._station)
-        finally:
-            sys.setswitchinterval(usual_s)
+        answer = request.perform(self._station)
         self._pending = True
         answer()
 
