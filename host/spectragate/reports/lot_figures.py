@@ -5,7 +5,6 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from spectragate.inspection.capability import Capability
 from spectragate.station.records import Measurement, RegionResult
 
 WORST_SHOWN = 10
-_BATCH = 1000
+_BATCH_REGIONS = 20_000
 
 
 class Criterion(NamedTuple):
@@ -60,7 +59,7 @@ class LotFigures:
     trend: "array[float]" = field(default_factory=lambda: array("d"))
 
     def add(self, measurements: Iterator[Measurement]) -> None:
-        while batch := list(islice(measurements, _BATCH)):
+        while batch := list(_batch(measurements)):
             rows: dict[Criterion, list[RegionResult]] = defaultdict(list)
             for measurement in batch:
                 self._count(measurement)
@@ -92,3 +91,11 @@ class LotFigures:
         share = (worst.difference or 0) / m.tolerance
         self.worst.append(Excess(share, m.seq, m, worst))
         self.trend.extend((m.seq, share, worst.dl or 0, worst.da or 0, worst.db or 0))
+
+
+def _batch(measurements: Iterator[Measurement]) -> Iterator[Measurement]:
+    """The next few. They are counted in regions, of which one part may have thousands."""
+    regions = 0
+    while regions < _BATCH_REGIONS and (measurement := next(measurements, None)):
+        regions += 1 + len(measurement.regions)
+        yield measurement

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from spectragate.devices.controller.events import Gated
-from spectragate.station.journal import GATE, Journal, JournalError
+from spectragate.station.journal import GATE, MEASUREMENTS, Journal, JournalError
 from spectragate.station.records import Fate, Measurement, cycle_id, now
 from spectragate.station.reporter import Reporter
 
@@ -20,7 +20,7 @@ class GateLog:
         self._journal, self._reporter = journal, reporter
         known = journal.read(GATE, first=journal.last(GATE) - 2 * _REMEMBERED)
         self._settled = deque((fate.cycle for fate in known), 2 * _REMEMBERED)
-        recent = (measurement for measurement, _ in journal.latest(_REMEMBERED))
+        recent = journal.read(MEASUREMENTS, first=journal.last() - _REMEMBERED + 1)
         self._in_flight = {m.cycle: m for m in recent if m.gated and m.cycle not in self._settled}
         self._heard: dict[str, tuple[bool | None, float]] = {}
         self._earlier: list[str] = []
