@@ -52,5 +52,7 @@ def _plane(flat: FlatField, plane: Pixels, cell_px: int) -> Floats:
 
 def _means(plane: Pixels, side: int) -> Floats:
     rows, columns = (length // side for length in plane.shape)
-    squares = plane[: rows * side, : columns * side].reshape(rows, side, columns, side)
-    return np.asarray(squares.mean(axis=(1, 3), dtype=np.float32), float)
+    # Whole rows first: NumPy is slow to add along a short last axis.
+    bands = plane[: rows * side, : columns * side].reshape(rows, side, columns * side)
+    sums = bands.sum(axis=1, dtype=np.float32)
+    return np.asarray(sum(sums[:, x::side] for x in range(side)) / np.float32(side**2), float)
