@@ -239,6 +239,14 @@ def test_with_no_output_records_expire_and_numbers_go_on(path, clock):
         assert numbers(journal) == [5, 6]
 
 
+def test_upkeep_empties_the_log_so_that_no_commit_has_to(path):
+    with Journal(path) as journal:
+        journal.append([part(part="the newest part")])
+        assert b"the newest part" not in path.read_bytes()
+        upkeep(journal)
+        assert b"the newest part" in path.read_bytes()
+
+
 def test_undelivered_records_reach_the_cap_and_are_kept(path):
     with Journal(path, JournalSettings(max_undelivered=3)) as journal:
         journal.attach("mqtt")
@@ -248,6 +256,16 @@ def test_undelivered_records_reach_the_cap_and_are_kept(path):
         assert journal.full
         deliver(journal, 1)
         assert not journal.full
+
+
+def test_a_broker_added_after_months_does_not_find_the_journal_full(path):
+    with Journal(path, JournalSettings(max_undelivered=10)) as journal:
+        journal.append([part()] * 30)
+        journal.attach("mqtt")
+        assert (journal.full, journal.backlog()) == (False, 9)
+        journal.append([part()] * 5)
+        journal.attach("mqtt")
+        assert (journal.full, journal.backlog()) == (True, 14)
 
 
 def test_over_its_size_only_delivered_records_go_and_never_silently(path):

@@ -114,12 +114,13 @@ def prepare(database: sqlite3.Connection) -> None:
         database.execute(f"SELECT max(seq) FROM {stream.name}").fetchall()
 
 
-def add_cursors(database: sqlite3.Connection, output: str) -> None:
-    """Give an output the cursors it lacks, each before the oldest record of its stream."""
+def add_cursors(database: sqlite3.Connection, output: str, most_owed: int) -> None:
+    """Give an output the cursors it lacks, each as far back in its stream as `most_owed` allows."""
     for stream in STREAMS:
-        start = f"(SELECT ifnull(min(seq) - 1, 0) FROM {stream.name})"
+        oldest, newest = (f"(SELECT {end}(seq) FROM {stream.name})" for end in ("min", "max"))
+        start = f"ifnull(max({oldest} - 1, {newest} - ?), 0)"
         query = f"INSERT OR IGNORE INTO cursor VALUES (?, ?, {start})"
-        database.execute(query, (output, stream.name))
+        database.execute(query, (output, stream.name, most_owed))
 
 
 def set_aside(path: Path) -> Path:

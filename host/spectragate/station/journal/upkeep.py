@@ -43,6 +43,7 @@ class Upkeep:
             self._noted_s = self._journal.running_s
             self._remove_expired()
         self._make_room()
+        self._journal.checkpoint()
 
     def _run(self) -> None:
         while True:

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Annotated, Any
 
 import msgspec
@@ -95,10 +95,13 @@ class Journal(JournalReader):
                 self._insert(database, EVENTS, misses, None)
 
     def attach(self, output: str) -> None:
-        """Keep every record until this output has delivered it, from the oldest there is."""
+        """Keep every record until this output has delivered it.
+
+        A new output is owed the records that are here, but never so many that they stop the line.
+        """
         self._outputs.add(output)
         with self._transaction(sync=True) as database:
-            storage.add_cursors(database, output)
+            storage.add_cursors(database, output, self.settings.max_undelivered * 9 // 10)
 
     def detach_others(self, outputs: Collection[str]) -> None:
         """Stop keeping records for outputs that are no longer configured."""
@@ -138,6 +141,11 @@ class Journal(JournalReader):
             query = f"DELETE FROM {stream.name} WHERE seq <= ?"
             return database.execute(query, (min(up_to, *limits),)).rowcount > 0
 
+    def checkpoint(self) -> None:
+        """Copy the write-ahead log into the file, or else one part in a hundred would have to."""
+        with self._guard(), closing(storage.connect(self.path)) as database:
+            database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
     @property
     def _expiry_s(self) -> float:
         return self.running_s - 86_400 * self.settings.keep_days
@@ -152,9 +160,10 @@ class Journal(JournalReader):
             self._writing = storage.connect(self.path, create=True)
             storage.prepare(self._writing)
             query = "SELECT ifnull(max(running_s), 0) FROM delivered"
-            self._clock_origin = time.monotonic() - self._writing.execute(query).fetchone()[0]
+            run_s: float = self._writing.execute(query).fetchone()[0]
+            self._clock_origin = time.monotonic() - run_s
             for output in list(self._outputs):
-                storage.add_cursors(self._writing, output)
+                storage.add_cursors(self._writing, output, self.settings.max_undelivered)
         super()._open()
 
     def _set_aside(self, error: DamagedJournalError) -> None:
