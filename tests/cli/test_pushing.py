@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -106,22 +107,23 @@ def test_a_canary_that_has_seen_no_part_proves_nothing(fleet):
 
 
 def test_a_push_waits_out_a_long_check_for_as_long_as_it_hears_the_station(fleet, monkeypatch):
-    """The push's clock moves by a second each time that it is read."""
+    """Once the refit has begun, the push's clock gains two seconds each time that it is read."""
 
     def slow_refit(*arguments):
-        began_s = clock_s[0]
-        wait_for(lambda: clock_s[0] > began_s + 20 or over.is_set())
+        clock.gain_s = 2
+        wait_for(lambda: clock.ahead_s > 80 or over.is_set())
         return refit(*arguments)
 
     def monotonic():
-        clock_s[0] += 1
-        return clock_s[0]
+        clock.ahead_s += clock.gain_s
+        return time.monotonic() + clock.ahead_s
 
-    refit, clock_s, over = updater.refit_materials, [0], threading.Event()
+    refit, over = updater.refit_materials, threading.Event()
+    clock = SimpleNamespace(monotonic=monotonic, ahead_s=0, gain_s=0)
     fleet.start("line2")
     monkeypatch.setattr(updater, "refit_materials", slow_refit)
-    monkeypatch.setattr(push, "time", SimpleNamespace(monotonic=monotonic))
-    pushed = fleet.push(twin(fleet.model), "--timeout", 15, to=["line2"])
+    monkeypatch.setattr(push, "time", clock)
+    pushed = fleet.push(twin(fleet.model), "--timeout", 60, to=["line2"])
     over.set()
     assert pushed.code == 0
 
