@@ -41,7 +41,10 @@ def commission(
     yes: YesOption = False,
     json: JsonOption = False,
 ) -> None:
-    """Lead from the plate and the chart to an active model. Run it again to resume."""
+    """Go from the plate and the chart to an active model.
+
+    Run it again to resume.
+    """
     from spectragate.cli.reach import hardware_for
     from spectragate.reports.commissioning import commissioning_report, summary
     from spectragate.reports.page import write_report

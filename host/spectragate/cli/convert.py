@@ -13,7 +13,9 @@ def convert(
     output: OutputOption,
     json: JsonOption = False,
 ) -> None:
-    """Write spectra on 400-700 nm as .csv, .tsv, CGATS (.txt, .ti3, .cie, .sp), .cxf or .qtx.
+    """Write spectra in another format, on 400-700 nm.
+
+    The extension chooses it: .csv, .tsv, CGATS (.txt, .ti3, .cie, .sp), .cxf or .qtx.
 
     Here as in every command, options after a file's name settle what the file leaves open:
     lab.csv::scale=percent,specular=excluded

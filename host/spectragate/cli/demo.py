@@ -20,7 +20,7 @@ def demo(
     address: ConsoleOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Commission a simulated station, run it, and show what it publishes. Needs no hardware."""
+    """Run a simulated station, and show what it publishes."""
     from spectragate.cli.demo_run import run_demo
 
     run_demo(parts, samples, broker, address, json)

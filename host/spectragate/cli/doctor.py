@@ -34,7 +34,10 @@ def doctor(
     yes: YesOption = False,
     json: JsonOption = False,
 ) -> None:
-    """Check the devices, the broker, the disk and the calibration. With no tile, lay the plate."""
+    """Check the devices, calibration, disk and broker.
+
+    On a station with no tile, lay the white plate in view first.
+    """
     from spectragate.cli.reach import hardware_for
     from spectragate.station.checkup import checked
     from spectragate.station.config import load_config

@@ -30,7 +30,7 @@ def export(
     first: Annotated[int, _seq_option("From this measurement.")] = 1,
     last: Annotated[int | None, _seq_option("Up to this one.")] = None,
 ) -> None:
-    """Write measurements as CSV, CGATS, CxF3 or QTX, or a lot report as HTML."""
+    """Write measurements as CSV, CGATS, CxF3, QTX or an HTML report."""
     from spectragate.cli.destination import check_output
     from spectragate.reports import export as exporting
     from spectragate.station.folder import Folder

@@ -27,7 +27,7 @@ def fleet(
     cert_file: pushing.CertOption = None,
     json: JsonOption = False,
 ) -> None:
-    """List every station on a broker, and tell by its heartbeat whether it is alive."""
+    """List the stations on a broker, and which are alive."""
     from msgspec.structs import replace
 
     from spectragate.messaging.client import Client

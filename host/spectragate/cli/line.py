@@ -34,7 +34,7 @@ def teach(
     wait: WaitOption = 120,
     json: JsonOption = False,
 ) -> None:
-    """Make the next good parts that come down the line a job's standard."""
+    """Make the next good parts a job's standard."""
     from spectragate.cli.reach import perform
     from spectragate.station.operations.teach import Teach, TeachBelt
 
@@ -75,7 +75,7 @@ def travel(
     wait: WaitOption = 120,
     json: JsonOption = False,
 ) -> None:
-    """Measure the scale and direction of travel from passing parts, so that regions follow them."""
+    """Measure how parts move, so that regions follow them."""
     from spectragate.cli.reach import perform
     from spectragate.station.operations.travel import MeasureTravel
 

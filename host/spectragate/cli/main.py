@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -36,41 +37,38 @@ from spectragate.cli.output import console, messages
 from spectragate.errors import SpectragateError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(demo.demo)
-app.command()(station.init)
-app.command()(station.run)
-app.command()(doctor.doctor)
-app.command()(operations.snapshot)
-app.command()(commission.commission)
-app.command()(operations.standardize)
-app.command()(operations.capture)
-app.command()(measure.measure)
-app.add_typer(materials.app, name="material")
-app.command()(verify.verify)
-app.add_typer(jobs.app, name="job")
-app.add_typer(line.lot, name="lot")
-app.command()(line.teach)
-app.command()(line.travel)
-app.command()(line.pause)
-app.command()(line.resume)
-app.command()(export.export)
-app.command()(fleet.fleet)
-app.command()(schemas.schemas)
-app.command()(tables.train)
-app.command()(tables.predict)
-app.command()(tables.compare)
-app.command()(study.study)
-app.command()(convert.convert)
-app.add_typer(lights.app, name="lights")
-app.add_typer(correction.app, name="correction")
-app.command()(signing.keygen)
-model.app.command()(signing.sign)
-model.app.command()(pushing.push)
-model.app.command()(installing.install)
-model.app.command()(pushing.rollback)
-model.app.command()(installing.export)
-app.add_typer(model.app, name="model")
-app.add_typer(firmware.app, name="firmware")
+
+
+def _section(title: str, *commands: Callable[..., None], **groups: typer.Typer) -> None:
+    for command in commands:
+        app.command(rich_help_panel=title)(command)
+    for name, group in groups.items():
+        app.add_typer(group, name=name, rich_help_panel=title)
+
+
+_section("Start", demo.demo, station.init, station.run)
+_section(
+    "Commission a station",
+    *(doctor.doctor, operations.snapshot, commission.commission),
+    *(operations.standardize, operations.capture, measure.measure, verify.verify),
+    material=materials.app,
+    firmware=firmware.app,
+)
+_section(
+    "Inspect parts",
+    *(line.teach, line.travel, line.pause, line.resume, export.export),
+    job=jobs.app,
+    lot=line.lot,
+)
+_section("Stations and their models", fleet.fleet, schemas.schemas, signing.keygen, model=model.app)
+_section(
+    "Work on tables, with no station",
+    *(tables.train, tables.predict, tables.compare, study.study, convert.convert),
+    lights=lights.app,
+    correction=correction.app,
+)
+for _command in signing.sign, pushing.push, installing.install, pushing.rollback, installing.export:
+    model.app.command()(_command)
 
 
 def _show_version(asked: bool) -> None:

@@ -23,7 +23,7 @@ RegionOption = Annotated[str | None, typer.Option(help="The job's region; by def
 
 def measure(
     directory: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The station's folder; with --white, or a model.")
+        Path, typer.Argument(metavar="DIR", help="The station, or with --white a model file.")
     ],
     names: Annotated[list[str] | None, typer.Argument(help="The samples' names.")] = None,
     names_from: Annotated[
@@ -53,7 +53,10 @@ def measure(
     yes: YesOption = False,
     json: JsonOption = False,
 ) -> None:
-    """Measure named samples and keep their raw responses, or measure saved raw frames."""
+    """Measure named samples, or saved raw frames.
+
+    The station keeps each sample's raw responses, for `material add`.
+    """
     from spectragate.cli.saved_frames import print_verdicts, read_saved
     from spectragate.spectra.reading import read_spectra
     from spectragate.spectra.writing import SPECTRA_SUFFIXES, write_spectra

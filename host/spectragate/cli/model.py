@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from spectragate.colorimetry.agreement import Agreement
     from spectragate.models.model import Model
 
-app = typer.Typer(no_args_is_help=True, help="Look into a model, and add to it.")
+app = typer.Typer(no_args_is_help=True, help="Show, sign, push, install or roll back a model.")
 
 ModelArgument = Annotated[Path, typer.Argument(help="A model file.")]
 

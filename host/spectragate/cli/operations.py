@@ -42,7 +42,7 @@ def snapshot(
     ] = None,
     json: JsonOption = False,
 ) -> None:
-    """Save a picture with the regions and the tile on it; report focus, clipping and evenness."""
+    """Save a picture, and report focus, clipping and evenness."""
     from spectragate.cli.reach import perform
     from spectragate.files import write_file
     from spectragate.station.operations.snapshot import Snapshot
@@ -72,7 +72,10 @@ def standardize(
     vouch: VouchOption = False,
     json: JsonOption = False,
 ) -> None:
-    """Set the exposures and take the dark and the white. Lay the white plate in view first."""
+    """Set the exposures, and take the dark and the white.
+
+    Lay the white plate in view first.
+    """
     from spectragate.cli.reach import perform
     from spectragate.spectra.reading import read_lights
     from spectragate.station.operations.standardize import Standardize
@@ -104,7 +107,7 @@ def capture(
     lights: LightsOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Find the chart in view, and write its responses and a picture of its patches."""
+    """Write the responses and a picture of the chart in view."""
     from spectragate.cli.reach import perform
     from spectragate.files import write_file
     from spectragate.imaging.region_table import read_regions

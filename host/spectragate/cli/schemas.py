@@ -14,7 +14,7 @@ def schemas(
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="A folder for all files.")
     ] = None,
 ) -> None:
-    """Print the AsyncAPI document, or write it and a JSON Schema for each topic."""
+    """Print the AsyncAPI document, or write it with the JSON Schemas."""
     from spectragate.files import write_file
     from spectragate.messaging.schemas import documents
 

@@ -28,7 +28,10 @@ DaysOption = Annotated[
 
 
 def keygen(output: OutputOption) -> None:
-    """Make a key to sign models with, and KEY.pub for each station's trusted_keys/."""
+    """Make a key to sign models with.
+
+    Copy KEY.pub into each station's trusted_keys/.
+    """
     from spectragate.station.updates.keys import generate_key
 
     public = generate_key(output)

@@ -36,7 +36,10 @@ def study(
     seed: Annotated[int, typer.Option(min=0, help="For the folds and the swarms.")] = 0,
     as_json: JsonOption = False,
 ) -> None:
-    """Rank every combination of lights by method, in an HTML report and a CSV table beside it."""
+    """Rank every combination of lights and methods.
+
+    It writes an HTML report, and a CSV table beside it.
+    """
     from spectragate.models.study.ranking import DEFAULT_METHODS, run_study
     from spectragate.reports.page import write_report
     from spectragate.reports.study import FIRST_COLUMNS, finding, study_report, write_study_table

@@ -59,7 +59,7 @@ def predict(
     output: OutputOption,
     material: Annotated[str | None, typer.Option(help="Apply this material's correction.")] = None,
 ) -> None:
-    """Reconstruct spectra, each with a 90% bound on its CIEDE2000 error."""
+    """Reconstruct spectra, each with a 90% bound on its error."""
     from spectragate.models.file import load_model
     from spectragate.spectra.reading import read_responses
     from spectragate.spectra.scale import BRIGHTEST, LOWEST

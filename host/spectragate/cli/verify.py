@@ -34,7 +34,7 @@ def verify(
     yes: YesOption = False,
     json: JsonOption = False,
 ) -> None:
-    """Check reference tiles: repeatability, change since the first time, agreement with the lab."""
+    """Check repeatability, change and agreement on reference tiles."""
     from spectragate.cli.reach import hardware_for
     from spectragate.spectra.reading import read_spectra
     from spectragate.station.control import reach
