@@ -1,4 +1,5 @@
 import pytest
+from msgspec.structs import replace
 
 from spectragate.devices.controller.events import Gated
 from spectragate.station.gate import GateLog
@@ -31,6 +32,26 @@ def test_a_part_that_reached_the_gate_before_its_verdict_is_recorded_as_rejected
     log.expect(journal.append([(PART, None)]))
     log.settle()
     assert fates(journal) == [(1, "pass", False)]
+
+
+def test_a_fate_outwaits_a_measurement_that_waited_for_a_lost_frame(journal, monkeypatch):
+    log = log_of(journal)
+    monkeypatch.setattr("time.monotonic", lambda: 0.0)
+    log.hear(Gated(7, 1, False))
+    monkeypatch.setattr("time.monotonic", lambda: 3.5)
+    log.settle()
+    log.expect(journal.append([(PART, None)]))
+    log.settle()
+    assert fates(journal) == [(1, "pass", False)]
+
+
+def test_a_fate_that_a_kill_has_lost_is_unknown_from_the_next_part_on(journal):
+    journal.append([(PART, None)])
+    log = log_of(journal)
+    log.begin_session()
+    log.expect(journal.append([(replace(PART, cycle=cycle_id(7, 3)), None)]))
+    log.settle()
+    assert fates(journal) == [(1, "pass", None)]
 
 
 def test_a_fate_finds_its_part_after_a_restart_and_a_repeat_changes_nothing(journal, monkeypatch):

@@ -1,16 +1,19 @@
 """Following each part from its verdict to what the gate really did with it."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterable
 
 from spectragate.devices.controller.events import Gated
+from spectragate.devices.pairing import PATIENCE_S
 from spectragate.station.journal import GATE, MEASUREMENTS, Journal, JournalError
 from spectragate.station.records import Fate, Measurement, cycle_id, now
 from spectragate.station.reporter import Reporter
 
 _REMEMBERED = 256  # more parts than the firmware holds in flight and unreported together
-_PATIENCE_S = 2.0  # for a late measurement, and for the controller's word on earlier parts
+_PATIENCE_S = 2.0  # for the controller's word on earlier parts
+_LATE_S = 2 * PATIENCE_S  # for a measurement, which may first wait for a frame that is lost
 
 
 class GateLog:
@@ -28,6 +31,7 @@ class GateLog:
 
     def expect(self, measurements: Iterable[Measurement]) -> None:
         self._in_flight |= {m.cycle: m for m in measurements if m.gated}
+        self._session_s = -math.inf  # any word on earlier parts came before these cycles
 
     def hear(self, gated: Gated) -> None:
         """A new session may repeat a report whose acknowledgement was lost."""
@@ -40,13 +44,13 @@ class GateLog:
 
     def settle(self) -> None:
         """Journal each fate that has found its measurement, or has waited long enough."""
-        overdue_s = time.monotonic() - _PATIENCE_S
-        while self._earlier and self._session_s < overdue_s:
+        now_s = time.monotonic()
+        while self._earlier and self._session_s < now_s - _PATIENCE_S:
             if (cycle := self._earlier.pop(0)) in self._in_flight:
                 self._heard.setdefault(cycle, (None, self._session_s))
         try:
             for cycle, (passed, heard_s) in list(self._heard.items()):
-                if cycle in self._in_flight or heard_s < overdue_s:
+                if cycle in self._in_flight or heard_s < now_s - _LATE_S:
                     self._record(cycle, passed, self._in_flight.get(cycle))
         except JournalError as error:  # the fates wait for the next time
             self._reporter.alarm("journal_failed", str(error))
