@@ -1,3 +1,7 @@
+import re
+import shlex
+from pathlib import Path
+
 import pytest
 
 from spectragate.simulator.samples import belt_samples
@@ -13,16 +17,8 @@ def test_jobs_are_made_taught_and_changed_on_a_running_station(cli, tmp_path):
         bench.wait_until("ready")
         for arguments in (
             (
-                "job",
-                "new",
-                path,
-                "blue 3",
-                "--zones",
-                "100,100,120,40,3",
-                "--formula",
-                "cmc",
-                "--tolerance",
-                2,
+                *("job", "new", path, "blue 3", "--zones", "100,100,120,40,3"),
+                *("--formula", "cmc", "--tolerance", 2),
             ),
             (
                 *("job", "new", path, "carrot", "--region", "Carrot,120,90,80,60"),
@@ -77,6 +73,7 @@ def test_a_new_job_inherits_no_standard_from_a_removed_one(cli, tmp_path):
         (["a", "--grid", "0,0,100,100"], "X,Y,WIDTH,HEIGHT,ROWS,COLUMNS"),
         (["a", "--region", "x,0,0,20,20", "--region", "x,40,0,20,20"], "more than one region"),
         (["a", "--zones", "0,10,320,20,8"], "'zone1' lies on `white.tile`"),
+        (["a", "--region", "x,400,600,160,160"], "outside the frame of 320 x 240"),
         (["a", "--tolerance", "0"], "`tolerance`"),
         (["a", "--formula", "de2001"], "`formula`"),
     ],
@@ -87,3 +84,16 @@ def test_a_job_that_cannot_be_is_refused_and_nothing_is_written(cli, tmp_path, a
     assert message in cli("job", "new", tmp_path, *arguments).err
     assert [path.name for path in folder.jobs.iterdir()] == ["default.toml"]
     assert folder.config.read_bytes() == before
+
+
+@pytest.mark.parametrize(("page", "job"), [("jobs", "blue"), ("whole-field", "panel")])
+def test_the_manuals_first_job_runs_as_written(cli, tmp_path, monkeypatch, page, job):
+    monkeypatch.chdir(tmp_path)
+    folder = commissioned(tmp_path / "line1")
+    text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text()
+    for line in re.search(r"```sh\n(.*?)```", text, re.DOTALL)[1].splitlines():
+        outcome = cli(*shlex.split(line, comments=True)[1:])
+        assert outcome.code == 0, f"{line}\n{outcome.err}"
+    with running(folder) as bench:
+        same, other = bench.measure("Smurf"), bench.measure("Carrot")
+    assert (same.job, same.verdict, other.verdict) == (job, "pass", "fail")

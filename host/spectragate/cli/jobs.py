@@ -53,6 +53,9 @@ def new(
     locate: Annotated[
         bool, typer.Option("--locate", help="Follow parts by the outline of the one in view now.")
     ] = False,
+    show: Annotated[
+        str | None, typer.Option(help="In a simulator: the sample to lay in view for --locate.")
+    ] = None,
     outline: Annotated[
         str | None, typer.Option(metavar=_AREA, help="Follow parts that are this rectangle.")
     ] = None,
@@ -86,7 +89,7 @@ def new(
         "defects": defects and _fields(defects, _DEFECTS),
     }
     if locate or outline:
-        table["locate"] = {"outline": _outline(directory, outline), "turn_deg": turn}
+        table["locate"] = {"outline": _outline(directory, outline, show), "turn_deg": turn}
     job = convert(table, Job, f"the job {name!r}")
     if standard is not None:
         job = replace(job, standards=_standards(standard, sample, job))
@@ -97,12 +100,12 @@ def new(
     console.print(f"Wrote {directory / 'jobs' / name}.toml. Next, select the job{then}.")
 
 
-def _outline(directory: Path, rectangle: str | None) -> Sequence[tuple[int, int]]:
+def _outline(directory: Path, rectangle: str | None, show: str | None) -> Sequence[tuple[int, int]]:
     from spectragate.cli.reach import perform
     from spectragate.station.operations.outline import TraceOutline
 
     if rectangle is None:
-        return perform(directory, TraceOutline())
+        return perform(directory, TraceOutline(show))
     x, y, width, height = _fields(rectangle, _AREA).values()
     return (x, y), (x + width, y), (x + width, y + height), (x, y + height)
 

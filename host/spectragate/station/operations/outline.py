@@ -1,5 +1,7 @@
 """Tracing a part, for a job whose regions are to follow it."""
 
+from contextlib import nullcontext
+
 from spectragate.inspection.locating import Corners, trace
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.station import Station
@@ -11,6 +13,8 @@ class TraceOutline(Operation[Corners], frozen=True):
     command = "trace-outline"
     fires = True
 
+    subject: str | None = None  # what a simulator lays in view
+
     def perform(self, station: Station, progress: Progress) -> Corners:
         station.connect()
         calibration, white = (
@@ -19,7 +23,8 @@ class TraceOutline(Operation[Corners], frozen=True):
         )
         fixtures = [region for region in (white.tile_region, white.witness_region) if region]
         station.head.load(calibration.record.lights, calibration.record.exposures_us)
-        with station.head.shoot() as shot:
+        shown = station.hardware.presenting(self.subject) if self.subject else nullcontext()
+        with shown, station.head.shoot() as shot:
             return trace(
                 calibration.flat, calibration.flat.cycle(**shot.lit, shifts=None), fixtures
             )

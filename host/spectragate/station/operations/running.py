@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from spectragate.errors import InputError, some
+from spectragate.errors import DeviceError, InputError, some
 from spectragate.imaging.regions import Region, boxes_of
 from spectragate.inspection.job import Job
 from spectragate.inspection.judge import Judge
@@ -54,6 +54,9 @@ class SelectJob(Operation[Selection], frozen=True):
 def check_job(station: Station, job: Job) -> None:
     """Refuse a job that does not suit the camera or the model, as far as either is there."""
     width = height = 0
+    if not station.head.attached("camera"):  # as when no daemon runs
+        with suppress(DeviceError):
+            station.head.connect("camera")
     if station.head.connected("camera"):
         width, height = station.head.camera.info.width, station.head.camera.info.height
     regions = job.regions_in(width, height)
