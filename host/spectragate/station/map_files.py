@@ -24,10 +24,11 @@ def write_maps(
     with replacing(f"{stem}.img") as cube:
         for strip in field.reflectance_strips():
             cube.write(strip.astype("<f4").tobytes())
-            these, spectra = np.s_[done : (done := done + len(strip))], strip.astype(float)
+            these, spectra = slice(done, done + len(strip)), strip.astype(float)
             lab[these] = to_lab(spectra)
             picture[these, :, 2::-1] = np.rint(255 * to_srgb(np.nan_to_num(spectra)))
             picture[these, :, 3] = 255 * np.isfinite(strip[..., 0])
+            done = these.stop
             progress(done / rows)
     write_file(f"{stem}.hdr", _envi_header(rows, columns, model).encode())
     write_file(f"{stem}.srgb.png", cv2.imencode(".png", picture)[1].tobytes())

@@ -1,7 +1,6 @@
-"""One cycle's raw frames as a folder of TIFF or PNG files, and measuring them with no hardware."""
+"""One cycle's raw frames as a folder of TIFF or PNG files."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -16,10 +15,6 @@ from spectragate.imaging.flatfield import FlatField, WhiteAccumulator
 from spectragate.imaging.meter import lights_of
 from spectragate.imaging.pixels import PixelFormat, Pixels
 from spectragate.models.model import Model
-from spectragate.spectra.grid import Floats
-from spectragate.station.examiner import Examined, Examiner
-from spectragate.station.map_files import write_maps
-from spectragate.station.readings import SampleReading
 
 VERSION = 1
 AMBIENT = "ambient"
@@ -62,42 +57,6 @@ def flat_field_of(white: Path, model: Model, pixel_format: PixelFormat) -> FlatF
         plate.add_dark(_read_frame(white, "dark", pixel_format))
     plate.add(**frames)
     return plate.finish()
-
-
-@dataclass(frozen=True, eq=False)
-class SavedCycle:
-    """A folder's frames, and how they are to be measured."""
-
-    folder: Path
-    examiner: Examiner
-    material: str | None
-    shifts: Floats | None = None
-    judged: bool = False  # whether it is a part that its job has judged before
-
-    def measure(self, maps: Path | None, progress: Callable[[float], None]) -> list[SampleReading]:
-        """A reading for each region, under the folder's name. So are the files in `maps`."""
-        meter, name = self.examiner.meter, self.folder.resolve().name
-        flat, regions = meter.photometer.flat, meter.photometer.regions
-        frames = read_frames(self.folder, flat.lights, flat.pixel_format, flat.exposures_us)
-        if not flat.timed and (self.folder / TIMING).exists():
-            raise InputError(
-                f"{self.folder} states its exposures in {TIMING}, and so must the white's"
-            )
-        found = self.examiner.examine(frames, self.shifts)
-        if maps is not None and not found.drift.faults:
-            field = self.examiner.field(frames, self.shifts, found)
-            write_maps(field, flat.size, maps / name, meter.model.id, progress)
-        names = [f"{name}/{region.name}" for region in regions] if len(regions) > 1 else [name]
-        return [self._reading(name, found, row) for row, name in enumerate(names)]
-
-    def _reading(self, name: str, found: Examined, row: int) -> SampleReading:
-        reading, judgement = found.reading, found.judgement
-        values = reading.reflectance[row], reading.uncertainty[row]
-        flags = (*judgement.flags[row], *reading.flags[row])
-        sample = SampleReading.of(name, self.examiner.meter.model, self.material, *values, flags)
-        if not self.judged:
-            return sample
-        return msgspec.structs.replace(sample, verdict=judgement.verdict, defects=found.defects)
 
 
 def read_frames(
