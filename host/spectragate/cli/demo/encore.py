@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from spectragate.cli.demo_verdicts import STANDARD
+from spectragate.cli.demo.verdicts import STANDARD
 from spectragate.inspection.job import Job
 from spectragate.inspection.layout import Zones
 from spectragate.simulator.hardware import SimulatedHardware

@@ -15,8 +15,8 @@ import msgspec
 import numpy as np
 from rich.text import Text
 
-from spectragate.cli.demo_line import keep_running
-from spectragate.cli.demo_verdicts import show_verdicts
+from spectragate.cli.demo.encore import keep_running
+from spectragate.cli.demo.verdicts import show_verdicts
 from spectragate.cli.output import console, messages, print_json, progress
 from spectragate.cli.reach import hardware_for, serving, showing
 from spectragate.colorimetry.agreement import colour_errors

@@ -21,6 +21,6 @@ def demo(
     json: JsonOption = False,
 ) -> None:
     """Run a simulated station, and show what it publishes."""
-    from spectragate.cli.demo_run import run_demo
+    from spectragate.cli.demo.tour import run_demo
 
     run_demo(parts, samples, broker, address, json)

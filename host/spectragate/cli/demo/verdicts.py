@@ -21,9 +21,7 @@ _HEADER = f"{'seq':>4}  {'part':<20} seen {'true dE':>8} {'dE':>6} {'bound':>6} 
 
 def show_verdicts(line: Line, hardware: SimulatedHardware, heard: Iterator[Measurement]) -> None:
     line.requests.submit(Teach(STANDARD, in_view=True), lambda _: None).result()
-    console.print(
-        f"\nTaught {STANDARD} as the standard, with a tolerance of 1.0. Its dye fades:\n"
-    )
+    console.print(f"\nTaught {STANDARD} as the standard, with a tolerance of 1.0. Its dye fades:\n")
     console.print(_HEADER, style="bold")
     standard = hardware.part(STANDARD).reflectance
     parts: dict[str, Scene] = {f"{left:.1%} dye": Part(standard**left) for left in _DYE_LEFT}
