@@ -62,6 +62,6 @@ def components(standard: Floats, sample: Floats) -> Floats:
     """Sample less standard in CIELAB, as (..., 5). dH is positive where the hue angle grows."""
     one, other = (lab[..., 1] + 1j * lab[..., 2] for lab in (standard, sample))
     turn = other * one.conj()
-    hue = 2 * np.sqrt(np.abs(turn)) * np.sin(np.angle(turn) / 2)
+    hue = 2 * np.sqrt(np.abs(turn)) * np.sin(np.arctan2(turn.imag, turn.real) / 2)
     chroma = np.abs(other) - np.abs(one)
     return np.concatenate([sample - standard, chroma[..., None], hue[..., None]], axis=-1)

@@ -32,6 +32,8 @@ class Fault(IntFlag):
 
     def where(self, failing: NDArray[np.bool_]) -> NDArray[np.int64]:
         """This fault for each box that fails in any light or colour of (lights, boxes, colours)."""
+        if not np.count_nonzero(failing):  # nearly always, and quickly told
+            return np.zeros(failing.shape[1], np.int64)
         return np.asarray(failing.any(axis=(0, 2)) * int(self))
 
 

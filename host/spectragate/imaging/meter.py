@@ -142,7 +142,7 @@ class Meter:
         if valid.any():
             found = self.model.predict(readout.responses[valid][:, self.columns], self.material)
             reflectance[valid], uncertainty[valid] = found.reflectance, found.uncertainty
-            for region, doubts in zip(np.flatnonzero(valid).tolist(), found.flags, strict=True):
+            for region, doubts in zip(valid.nonzero()[0].tolist(), found.flags, strict=True):
                 flags[region] = doubts
         lab = relative_to_lab(reflectance @ self._weights)
         return Reading(reflectance, uncertainty, lab, tuple(flags), valid, readout)

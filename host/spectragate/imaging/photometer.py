@@ -218,6 +218,8 @@ class Photometer:
 
 
 def _black_bias(pixels: Moments) -> Floats:
+    if not np.count_nonzero(pixels.zeros):
+        return pixels.zeros
     stray = STRAY_SHARE * pixels.kept + 1  # dead pixels are not clipped noise
     share = np.maximum(pixels.zeros - stray, 0) / np.maximum(pixels.kept, 1)
     return clipping_bias(share, pixels.variance)

@@ -39,7 +39,7 @@ class FollowingPhotometer(Photometer):
 
     def read_cycle(self, cycle: Cycle) -> Readout:
         here = super().read_cycle(cycle)
-        if np.array_equal(cycle.shifts, cycle.ambient_shifts):
+        if cycle.shifts.tolist() == cycle.ambient_shifts.tolist():
             return here
         ahead = super().read_cycle(replace(cycle, shifts=2 * cycle.shifts - cycle.ambient_shifts))
         both = super().read_cycle(cycle.with_room_light())

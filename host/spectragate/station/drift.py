@@ -59,6 +59,8 @@ class Finding:
         """The reading with a wider uncertainty or, past the limits, with no values."""
         if codes := tuple(alarm.code for alarm in self.faults):
             return reading.voided(codes)
+        if not (self.dirt or self.imbalance):
+            return reading
         doubt = np.hypot(self.lightness_doubt(reading), _PER_IMBALANCE * self.imbalance)
         return replace(reading, uncertainty=np.hypot(reading.uncertainty, doubt))
 

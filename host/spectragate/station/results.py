@@ -15,6 +15,7 @@ from spectragate.spectra.grid import Floats
 from spectragate.station.records import OtherIlluminant, RegionResult
 
 _Columns = dict[str, list[Any]]  # for fields of a `RegionResult`, each valid region's value
+_COMPARED = "dl", "da", "db", "dc", "dh", "difference", "difference_uncertainty"
 
 
 def region_results(judge: Judge, reading: Reading, judgement: Judgement) -> list[RegionResult]:
@@ -59,9 +60,8 @@ def _colours(judge: Judge, reading: Reading, valid: Mask) -> _Columns:
 
 def _differences(judge: Judge, reading: Reading, found: Comparison, valid: Mask) -> _Columns:
     job, signed = judge.job, found.components[:, valid]
-    columns = dict(zip(("dl", "da", "db", "dc", "dh"), _rounded(signed[0].T), strict=True))
-    columns["difference"] = _rounded(found.difference[0, valid])
-    columns["difference_uncertainty"] = _rounded(found.uncertainty[0, valid])
+    first = np.concatenate([found.components[0].T, found.difference[:1], found.uncertainty[:1]])
+    columns = dict(zip(_COMPARED, _rounded(first[:, valid]), strict=True))
     if others := job.illuminants[1:]:
         metamerism = indices.metamerism(signed[0, :, :3], signed[1:, :, :3])
         figures = np.array([found.difference[1:, valid], found.uncertainty[1:, valid], metamerism])
