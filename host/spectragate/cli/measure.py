@@ -101,7 +101,7 @@ def print_readings(readings: list["SampleReading"]) -> None:
         return [reading.name, *shown, reading.material or "-", " ".join(reading.flags)]
 
     print_table(
-        ["sample", "L*", "a*", "b*", "bound", "corrected for", "flags"], map(cells, readings)
+        ["sample", "L*", "a*", "b*", "uncertainty", "corrected for", "flags"], map(cells, readings)
     )
 
 

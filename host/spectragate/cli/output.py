@@ -18,6 +18,8 @@ OutputOption = Annotated[Path, typer.Option("--output", "-o", help="The file to 
 # Markup is off throughout, so that a name such as "[red]" stays text.
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 messages = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
+# A row stays on one line, or a name or a flag would be cut in two where grep cannot find it.
+_tables = Console(markup=False, emoji=False, highlight=False, width=10_000)
 
 
 def print_json(result: object) -> None:
@@ -28,10 +30,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     """Print names in the first column and figures in the others."""
     table = Table(box=None, pad_edge=False)
     for position, title in enumerate(header):
-        table.add_column(title, justify="right" if position else "left", overflow="fold")
+        table.add_column(title, justify="right" if position else "left")
     for row in rows:
         table.add_row(*row)
-    console.print(table, soft_wrap=False)
+    _tables.print(table)
 
 
 @contextmanager

@@ -74,7 +74,9 @@ def _show(result: "Verification") -> None:
         shift = "first" if tile.shift is None else f"{tile.shift:.2f}"
         error = f"{lab.errors[seen.name]:.2f}" if lab else "-"
         rows.append([seen.name, *colour, f"{tile.mcdm:.3f}", shift, error, " ".join(seen.flags)])
-    print_table(["tile", "L*", "a*", "b*", "bound", "MCDM", "moved", "from lab", "flags"], rows)
+    print_table(
+        ["tile", "L*", "a*", "b*", "uncertainty", "MCDM", "moved", "from lab", "flags"], rows
+    )
 
     deviations = np.max([tile.band_deviations for tile in result.tiles], axis=0)
     bands = {"deviation": deviations} | ({"bias": np.array(lab.band_biases)} if lab else {})
