@@ -103,3 +103,9 @@ def test_history_pages_backward_without_a_gap(bench):
     first = ask(bench.url, "/api/parts?lot=B").json
     rest = ask(bench.url, f"/api/parts?lot=B&before={first[-1]['seq']}").json
     assert [part["seq"] for part in first + rest] == list(range(121, 1, -2))
+
+
+def test_a_page_of_history_stays_small_however_many_regions_its_parts_have(bench):
+    part = bench.measure("Smurf")
+    bench.journal.append([(replace(part, regions=part.regions * 2000), None)] * 10)
+    assert [part["seq"] for part in ask(bench.url, "/api/parts").json] == [11, 10]

@@ -1,5 +1,6 @@
 """Pages of the journal, newest first. Each has its own connection, so a search holds no one up."""
 
+from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -10,6 +11,7 @@ from spectragate.station.journal import EVENTS, MEASUREMENTS, JournalReader
 from spectragate.station.records import Verdict
 
 _ROWS = 50
+_PAGE_BYTES = 2_000_000  # a part with thousands of regions takes half of that
 
 
 class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -20,7 +22,11 @@ class Page(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 def parts(folder: Folder, page: Page) -> list[msgspec.Raw]:
     with JournalReader(folder.journal) as journal:
-        found = journal.earlier(MEASUREMENTS, page.before, _ROWS, page.lot, page.verdict)
+        earlier = partial(
+            journal.earlier, MEASUREMENTS, page.before, lot=page.lot, verdict=page.verdict
+        )
+        found = earlier(1)
+        found = found and earlier(min(_ROWS, 1 + _PAGE_BYTES // len(found[0])))
     return list(map(msgspec.Raw, found))
 
 
