@@ -147,8 +147,12 @@ class JournalReader:
         verdict: str | None = None,
     ) -> list[bytes]:
         """The JSON of the records that precede a number, newest first."""
-        of_verdict = "json_extract(CAST(json AS TEXT), '$.verdict') = ?"
-        wanted = {"seq < ?": before, "lot = ?": lot, of_verdict: verdict}
+        # The verdicts' index holds the lot too, and a plus keeps SQLite from taking the other.
+        wanted = {
+            "seq < ?": before,
+            "+lot = ?" if verdict else "lot = ?": lot,
+            "verdict = ?": verdict,
+        }
         filters = {clause: value for clause, value in wanted.items() if value is not None}
         where = f"{' AND '.join(filters)} ORDER BY seq DESC LIMIT ?"
         return [json for _, json, _ in self._rows(stream, where, *filters.values(), limit)]

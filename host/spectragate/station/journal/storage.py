@@ -56,7 +56,7 @@ _TABLES = """
 """
 _STREAM_TABLE = """
     CREATE TABLE IF NOT EXISTS {0} (
-        seq INTEGER PRIMARY KEY, time TEXT NOT NULL, lot TEXT,
+        seq INTEGER PRIMARY KEY, time TEXT NOT NULL, lot TEXT, verdict TEXT,
         crc INTEGER NOT NULL, json BLOB NOT NULL, raw BLOB NOT NULL
     );
     CREATE INDEX IF NOT EXISTS {0}_by_time ON {0} (time);
@@ -106,6 +106,7 @@ def prepare(database: sqlite3.Connection) -> None:
         PRAGMA synchronous = FULL;
         BEGIN IMMEDIATE;
         {_TABLES} {streams}
+        CREATE INDEX IF NOT EXISTS measurement_by_verdict ON measurement (verdict, seq, lot);
         INSERT INTO identity SELECT '{uuid.uuid4().hex}' WHERE NOT EXISTS (SELECT * FROM identity);
         PRAGMA user_version = {VERSION};
         COMMIT;

@@ -207,7 +207,7 @@ class Journal(JournalReader):
         (seq,) = database.execute(f"SELECT ifnull(max(seq), 0) + 1 FROM {stream.name}").fetchone()
         record = msgspec.structs.replace(record, journal=self.id, **{stream.counter: seq})
         content = msgspec.json.encode(record), raw.to_bytes() if raw else b""
-        keys = getattr(record, "time", ""), getattr(record, "lot", None)
-        query = f"INSERT INTO {stream.name} VALUES (?, ?, ?, ?, ?, ?)"
+        keys = (getattr(record, key, None) for key in ("time", "lot", "verdict"))
+        query = f"INSERT INTO {stream.name} VALUES (?, ?, ?, ?, ?, ?, ?)"
         database.execute(query, (seq, *keys, storage.checksum(*content), *content))
         return record
