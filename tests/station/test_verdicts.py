@@ -117,7 +117,7 @@ def test_a_station_stops_without_waiting_for_a_lesson(tmp_path):
 def test_other_lights_demand_a_new_standard_which_can_be_taught_beforehand(bench):
     @dataclasses.dataclass
     class TeachAhead:
-        fires = True
+        fires, interrupts = True, False
 
         def perform(self, station, progress):
             return Teach("Smurf", in_view=True).under(other, station, progress)
