@@ -16,7 +16,7 @@ from spectragate.station.records import Measurement
 STANDARD = "Smurf"
 _DYE_LEFT = np.linspace(1, 0.94, 13)
 _COLOURS = {"pass": "green", "unsure": "yellow", "fail": "red", "invalid": "red"}
-_HEADER = f"{'seq':>4}  {'part':<20} seen {'true dE':>8} {'dE':>6} {'bound':>6} {'dL':>6}  verdict"
+_HEADER = f"{'seq':>4}  {'part':<12} seen {'true dE':>8} {'dE':>6} {'bound':>6} {'dL':>6}  verdict"
 
 
 def show_verdicts(line: Line, hardware: SimulatedHardware, heard: Iterator[Measurement]) -> None:
@@ -31,7 +31,7 @@ def show_verdicts(line: Line, hardware: SimulatedHardware, heard: Iterator[Measu
         hardware.send(name, scene)
         measurement = next(heard)
         (region,) = measurement.regions
-        row = Text(f"{measurement.seq:>4}  {name:<20} ")
+        row = Text(f"{measurement.seq:>4}  {name:<12} ")
         if region.difference is None or not isinstance(scene, Part):
             row.append(" " * 36)
         else:
