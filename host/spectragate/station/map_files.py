@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import quote
 
 import cv2
 import numpy as np
@@ -15,7 +16,12 @@ from spectragate.spectra.grid import BANDS, WAVELENGTHS_NM
 
 
 def write_maps(
-    field: Field, size: tuple[int, int], stem: Path, model: str, progress: Callable[[float], None]
+    field: Field,
+    size: tuple[int, int],
+    stem: Path,
+    model: str,
+    material: str | None,
+    progress: Callable[[float], None],
 ) -> None:
     """A value for each 2 x 2 cell of frames of `size`. The cube is never whole in memory."""
     rows, columns, done = size[0] // 2, size[1] // 2, 0
@@ -30,7 +36,7 @@ def write_maps(
             picture[these, :, 3] = 255 * np.isfinite(strip[..., 0])
             done = these.stop
             progress(done / rows)
-    write_file(f"{stem}.hdr", _envi_header(rows, columns, model).encode())
+    write_file(f"{stem}.hdr", _envi_header(rows, columns, model, material).encode())
     write_file(f"{stem}.srgb.png", cv2.imencode(".png", picture)[1].tobytes())
     about = {"axes": "YXS", "samples": "L* a* b*", "illuminant": "D65", "observer": 10}
     with replacing(f"{stem}.lab.tif") as file:
@@ -40,13 +46,15 @@ def write_maps(
             lab,
             photometric="minisblack",
             planarconfig="contig",
-            metadata=about | {"model": model},
+            metadata=about | {"model": model, "material": material},
         )
 
 
-def _envi_header(rows: int, columns: int, model: str) -> str:
+def _envi_header(rows: int, columns: int, model: str, material: str | None) -> str:
+    # A brace or a line break in the name would end the description.
+    correction = f"corrected for {quote(material, safe=' ')}" if material else "uncorrected"
     fields = {
-        "description": f"{{Reflectance by the Spectragate model {model}; NaN where unknown}}",
+        "description": f"{{Reflectance, Spectragate model {model}, {correction}; NaN if unknown}}",
         "samples": columns,
         "lines": rows,
         "bands": BANDS,

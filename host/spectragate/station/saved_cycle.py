@@ -50,7 +50,7 @@ class SavedCycle:
         found = self.examiner.examine(frames, self.shifts)
         if maps is not None and not found.drift.faults:
             field = self.examiner.field(frames, self.shifts, found)
-            write_maps(field, flat.size, maps / name, meter.model.id, progress)
+            write_maps(field, flat.size, maps / name, meter.model.id, meter.material, progress)
         names = [f"{name}/{region.name}" for region in regions] if len(regions) > 1 else [name]
         return [self._reading(name, found, row) for row, name in enumerate(names)]
 
