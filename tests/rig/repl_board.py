@@ -3,11 +3,15 @@
 Both are real MicroPython, on the same pseudo-terminal and the same folder of files.
 """
 
+import ctypes
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+PR_SET_PDEATHSIG = 1
 
 micropython, *arguments = sys.argv[1:]
 flash, cable = arguments[-5], int(arguments[-4])
@@ -22,6 +26,8 @@ with tempfile.TemporaryDirectory() as modules:
         stderr=cable,
         cwd=flash,
         env={"MICROPYPATH": modules},
+        # A REPL whose terminal has hung up spins for good, so it must end with this process.
+        preexec_fn=lambda: ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
     )
 os.set_blocking(cable, False)
 os.execv(micropython, [micropython, *arguments])
