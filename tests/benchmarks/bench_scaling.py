@@ -1,0 +1,182 @@
+"""No slow corner: each feature on a small input and on a large one, and from a cold start.
+
+The baseline is the small input. Tables are mixtures of real captures; frames are synthetic.
+"""
+
+import io
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from spectragate import Meter, read_responses, read_spectra, train
+from spectragate.cli.main import app
+from spectragate.console import history
+from spectragate.imaging.pixels import PixelFormat
+from spectragate.inspection.job import Job
+from spectragate.inspection.judge import Judge
+from spectragate.inspection.layout import Grid
+from spectragate.inspection.teaching import teach
+from spectragate.spectra.lights import channel_names
+from spectragate.spectra.tables import Responses, Spectra
+from spectragate.spectra.writing import write_responses, write_spectra
+from spectragate.station.examiner import Examiner
+from spectragate.station.results import region_results
+from tests.benchmarks.harness import Row, real_data, side_by_side
+from tests.rig.bench import commissioned, running
+
+VGA, FULL_SIZE = (480, 640), (3000, 4096)
+FORMATS = ("Mono8", "BayerRG8", "BayerGB10p", "BayerRG12p", "BayerBG12Packed", "Mono16")
+ON_TABLES = (
+    "train responses.csv reference.csv -o responses.model",
+    "predict responses.model responses.csv -o found.csv",
+    "compare found.csv reference.csv",
+    *(f"convert reference.csv -o lab.{suffix}" for suffix in ("txt", "cxf", "qtx")),
+    *(f"convert lab.{suffix} -o back.csv" for suffix in ("txt", "cxf", "qtx")),
+    "lights design responses.csv reference.csv -o lights.csv",
+    "correction pick found.csv",
+    "correction fit found.csv reference.csv -o correction",
+    "study --most-lights 2 responses.csv reference.csv -o study.html",
+)
+LOTS, LOT_PARTS = 100, 10_000
+
+
+def seconds(function, *arguments, **options):
+    start = time.perf_counter()
+    function(*arguments, **options)
+    return time.perf_counter() - start
+
+
+def command_s(command):
+    """In this process, so without the time to start Python."""
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        return seconds(app, command.split(), standalone_mode=False)
+
+
+def cold_s(command, **environment):
+    arguments = [sys.executable, "-m", "spectragate", *command.split()]
+    options = {"env": os.environ | environment, "capture_output": True, "check": True}
+    return seconds(subprocess.run, arguments, **options)
+
+
+def shown(time_s):
+    return f"{time_s:.3g} s" if time_s >= 1 else f"{1e3 * time_s:.3g} ms"
+
+
+def short(command):
+    """A command without its files, unless their formats are the point."""
+    return command if "convert" in command else command.split(".")[0].rsplit(" ", 1)[0]
+
+
+def growth_row(case, small_s, large_s):
+    return Row(case, shown(small_s), shown(large_s), f"{large_s / small_s:.1f}x")
+
+
+def write_tables(responses, reference, count):
+    random, names = np.random.default_rng(count), tuple(map(str, range(count)))
+    shares = random.dirichlet(np.full(len(reference.names), 0.01), count)
+    values = random.normal(shares @ responses.values, 1e-3 * responses.values.mean())
+    write_responses("responses.csv", Responses(names, responses.channels, values))
+    write_spectra("reference.csv", Spectra(names, shares @ reference.reflectance))
+
+
+def table_rows(responses, reference):
+    times_s = {}
+    for count in (24, 10_000, 24):  # the first round loads the libraries
+        write_tables(responses, reference, count)
+        times_s[count] = list(map(command_s, ON_TABLES))
+    for command, *both in zip(ON_TABLES, *times_s.values(), strict=True):
+        yield growth_row(f"24 and 10,000 samples: {short(command)}", *both)
+    for command in ("--help", *ON_TABLES[1:4]):
+        yield Row(f"cold start: {short(command)}", "", shown(cold_s(command)))
+
+
+def part_s(reference, size=FULL_SIZE, name="BayerRG12", lights=2, grid=(3, 4)):
+    """From a cycle's frames to its JSON. The regions cover 64% of the frame."""
+    pixel_format, random = PixelFormat.parse(name), np.random.default_rng(0)
+    channels = channel_names([f"L{light}" for light in range(lights)], pixel_format.colours)
+    bands = np.exp(-(np.subtract.outer(range(31), np.linspace(1, 29, len(channels))) ** 2) / 16)
+    values = random.normal(reference.reflectance @ (bands / bands.sum(axis=0)), 1e-3)
+    model = train(Responses(reference.names, channels, values), reference)
+    noise = random.integers(0, 3, size, np.uint16)
+    dark, part, white = (
+        pixel_format.pack(noise + int(level * pixel_format.full_scale))
+        for level in (0.03, 0.4, 0.8)
+    )
+    job = Job(grid=Grid(0, 0, *size[::-1], *grid), check_belt=False)
+    regions = job.regions_in(*size[::-1])
+    flat = Meter(model, regions, pixel_format, [white] * lights, dark).photometer.flat
+    frames = {"frames": [part.copy() for _ in range(lights)], "ambient": dark}
+    seen = Examiner(Judge(model, job, regions), flat, None, None).examine(frames).seen
+    judge = Judge(model, job, regions, teach("grey", model, job, regions, [seen]))
+    examiner = Examiner(judge, flat, None, None)
+
+    def measure():
+        found = examiner.examine(frames)
+        assert found.reading.valid.all()
+        msgspec.json.encode(region_results(judge, found.reading, found.judgement))
+
+    return side_by_side([measure], 20)[0]
+
+
+def frame_rows(reference):
+    one_s = partial(part_s, reference)
+    usual_s = one_s()
+    yield growth_row("a part, 12 regions: VGA and 12 MP", one_s(VGA), usual_s)
+    yield growth_row("a part, 12 MP: 2 and 16 lights", usual_s, one_s(lights=16))
+    yield growth_row("a part, 12 MP: 1 and 2,000 regions", one_s(grid=(1, 1)), one_s(grid=(40, 50)))
+    for name in FORMATS:
+        yield growth_row(f"a part, 12 MP: BayerRG12 and {name}", usual_s, one_s(name=name))
+
+
+def journal_times(folder):
+    pages = {"of one lot": {"lot": "L0"}, "of failed parts": {"verdict": "fail"}}
+    pages["of a lot's passes"] = {"lot": "L0", "verdict": "pass"}
+    start_s = time.perf_counter()
+    with running(folder) as bench:
+        bench.wait_until("ready")
+        times_s = {"from opening to ready": time.perf_counter() - start_s}
+    for name, page in pages.items():
+        times_s[f"console history {name}"] = seconds(history.parts, folder, history.Page(**page))
+    for output in ("lot.csv", "lot.html"):
+        times_s[f"export of one lot to {output}"] = command_s(f"export line --lot L0 -o {output}")
+    return times_s | {"export of all to CSV": command_s("export line -o all.csv")}
+
+
+def journal_rows():
+    folder, times_s = commissioned(Path("line").absolute()), []
+    for lots in (range(1), range(1, LOTS)):
+        with running(folder) as bench:
+            part = bench.measure("Pork")
+            [(_, raw)] = bench.journal.latest(1)
+            for lot in lots:
+                bench.journal.append(
+                    [(msgspec.structs.replace(part, lot=f"L{lot}"), raw)] * LOT_PARTS
+                )
+        times_s.append(journal_times(folder))
+    for case, small_s in times_s[0].items():
+        yield growth_row(f"10,000 and a million records: {case}", small_s, times_s[1][case])
+    with running(folder) as bench:
+        bench.wait_until("ready")
+        yield Row(
+            "cold start: lot start, on a running station", "", shown(cold_s("lot start line 1"))
+        )
+
+
+def rows():
+    chart = real_data().absolute() / "imager16"
+    responses = read_responses(chart / "polyester_responses.csv")
+    reference = read_spectra(chart / "polyester_reference.csv").select(responses.names)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        yield from table_rows(responses, reference)
+        yield from frame_rows(reference)
+        yield from journal_rows()
+        first_s, second_s = (cold_s("demo --parts 1", NUMBA_CACHE_DIR=folder) for _ in range(2))
+        yield growth_row("demo of one part: with kernels cached, and not", second_s, first_s)
