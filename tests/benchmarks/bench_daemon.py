@@ -21,13 +21,13 @@ from spectragate.models.training import train
 from spectragate.simulator.booth import Booth
 from spectragate.simulator.samples import belt_samples, training_samples
 from spectragate.simulator.scenes import EMPTY_BELT, WHITE_PLATE, Chart, Part
-from spectragate.station.jobs import save_job
-from spectragate.station.line import Line
+from spectragate.station.loop.line import Line
 from spectragate.station.operations.capture import Capture
 from spectragate.station.operations.models import ActivateModel
 from spectragate.station.operations.standardize import Standardize
 from spectragate.station.operations.teach import Teach, TeachBelt
 from spectragate.station.station import open_station
+from spectragate.station.store.jobs import save_job
 from tests.benchmarks.bench_messaging import paho_rate, sync_s
 from tests.benchmarks.harness import Row
 from tests.rig.bench import commissioned, ignore

@@ -20,7 +20,7 @@ from spectragate.inspection.judge import Judge
 from spectragate.inspection.layout import Grid
 from spectragate.inspection.locating import Locate
 from spectragate.inspection.surface import Defects
-from spectragate.station.examiner import Examiner
+from spectragate.station.loop.examiner import Examiner
 from tests.benchmarks.harness import Row, error_row, side_by_side, speed_row
 from tests.imaging.support import Bench, area, known_model, responses_of, smooth_spectra
 

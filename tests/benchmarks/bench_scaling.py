@@ -27,8 +27,8 @@ from spectragate.inspection.teaching import teach
 from spectragate.spectra.lights import channel_names
 from spectragate.spectra.tables import Responses, Spectra
 from spectragate.spectra.writing import write_responses, write_spectra
-from spectragate.station.examiner import Examiner
-from spectragate.station.results import region_results
+from spectragate.station.loop.examiner import Examiner
+from spectragate.station.loop.results import region_results
 from tests.benchmarks.harness import Row, real_data, side_by_side
 from tests.rig.bench import commissioned, running
 

@@ -12,7 +12,7 @@ from spectragate.inspection.judge import Judge
 from spectragate.inspection.layout import Grid
 from spectragate.inspection.observation import Observation
 from spectragate.inspection.teaching import teach
-from spectragate.station.standards import load_belt
+from spectragate.station.store.standards import load_belt
 from tests.benchmarks.harness import Row, real_data, side_by_side
 from tests.rig import trials
 from tests.rig.bench import configure, running

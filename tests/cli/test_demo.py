@@ -7,7 +7,7 @@ import numpy as np
 
 from spectragate import read_spectra
 from spectragate.colorimetry.agreement import colour_errors
-from spectragate.station.folder import Folder
+from spectragate.station.store.folder import Folder
 from tests.rig.bench import running
 from tests.rig.mosquitto import Mosquitto, Subscriber
 

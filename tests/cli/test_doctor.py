@@ -8,8 +8,8 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from spectragate.simulator.scenes import WHITE_PLATE, Part
+from spectragate.station.calibrating.travel import Travel, save_travel
 from spectragate.station.operations.snapshot import edge_width_px
-from spectragate.station.travel import Travel, save_travel
 from tests.rig.bench import commissioned, configure, running
 from tests.rig.mosquitto import Mosquitto, free_port
 from tests.rig.wired import Wired

@@ -10,7 +10,7 @@ import pytest
 
 from spectragate.cli.reach import showing
 from spectragate.errors import InputError, SpectragateError
-from spectragate.station.console import TOKEN_VARIABLE, ConsoleSettings
+from spectragate.station.settings.console import TOKEN_VARIABLE, ConsoleSettings
 from tests.console.support import TOKEN, ask, with_console
 from tests.rig.support import program
 

@@ -15,8 +15,8 @@ from spectragate.console.picture import develop
 from spectragate.imaging.pixels import PixelFormat
 from spectragate.inspection.job import Job
 from spectragate.simulator.scenes import Part
+from spectragate.station.loop.view import Glimpse
 from spectragate.station.operations.running import NewJob, SelectJob
-from spectragate.station.view import Glimpse
 from tests.console.support import TEAL, ask
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from spectragate.simulator.scenes import EMPTY_BELT, Part
-from spectragate.station import view
+from spectragate.station.loop import view
 from spectragate.station.operations.operation import Operation
 from spectragate.station.operations.running import Pause, Resume
 from tests.console.support import TEAL, ask

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from spectragate.station import watchdog
+from spectragate.station.loop import watchdog
 from spectragate.station.operations.doctor import WatchInputs
 from spectragate.station.operations.operation import Operation
 from spectragate.station.operations.teach import Teach

@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import spectragate
-from spectragate.station.line import LOST
+from spectragate.station.loop.line import LOST
 
 RAISERS = {"Alarm", "alarm", "_alarm", "NotReadyError", "blaming", "_graded"}
 HANDED_ON = {"code", "alarm.code", "obstacle.code", "LOST[device]"}

@@ -3,10 +3,10 @@
 from concurrent.futures import Future
 
 from spectragate.messaging.output import MqttOutput
-from spectragate.station.broker import MqttSettings
 from spectragate.station.journal import Journal
 from spectragate.station.records import Alarm, Health, Measurement, Status, now
 from spectragate.station.service import Service
+from spectragate.station.settings.broker import MqttSettings
 
 
 class StandIn:

@@ -2,7 +2,7 @@ import pytest
 
 from spectragate.messaging.client import Client
 from spectragate.messaging.session import BrokerError, LoginError
-from spectragate.station.broker import MqttSettings
+from spectragate.station.settings.broker import MqttSettings
 from tests.rig.support import wait_for
 
 

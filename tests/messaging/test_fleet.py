@@ -8,7 +8,7 @@ from spectragate.messaging import fleet
 from spectragate.messaging.client import Client
 from spectragate.messaging.output import MqttOutput
 from spectragate.messaging.session import BrokerError
-from spectragate.station.broker import MqttSettings
+from spectragate.station.settings.broker import MqttSettings
 from tests.rig.nats import Cluster, Historian
 from tests.rig.support import wait_for
 

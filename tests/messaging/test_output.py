@@ -8,8 +8,8 @@ import pytest
 from spectragate.errors import InputError
 from spectragate.messaging.client import Client
 from spectragate.messaging.embedded import embedded_broker
-from spectragate.station.broker import MqttSettings
 from spectragate.station.records import Event, now
+from spectragate.station.settings.broker import MqttSettings
 from tests.rig.mosquitto import Subscriber, make_certificates
 from tests.rig.support import wait_for
 

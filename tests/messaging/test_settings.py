@@ -2,7 +2,7 @@ import msgspec
 import pytest
 
 from spectragate.errors import InputError
-from spectragate.station.broker import MqttSettings, check_station_name
+from spectragate.station.settings.broker import MqttSettings, check_station_name
 
 
 def test_ports_default_by_scheme():

@@ -11,9 +11,9 @@ from spectragate.colorimetry.formulas import Formula
 from spectragate.inspection.capability import Capability, component_limits
 from spectragate.models.file import save_model
 from spectragate.spectra.tables import Conditions, Responses
-from spectragate.station.folder import Folder
 from spectragate.station.journal import GATE, Journal
 from spectragate.station.records import Fate, Measurement, RegionResult
+from spectragate.station.store.folder import Folder
 from tests.models.imager import paints
 
 START = datetime(2027, 1, 2, 6, tzinfo=UTC)

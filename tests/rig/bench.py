@@ -16,14 +16,14 @@ from spectragate.lighting.fitting import fit_lights
 from spectragate.models.file import encode_model
 from spectragate.models.training import train
 from spectragate.simulator.commissioning import simulated_tables
-from spectragate.station.creation import create_station
-from spectragate.station.folder import Folder
 from spectragate.station.journal import EVENTS, MEASUREMENTS
 from spectragate.station.operations.capture import Capture
 from spectragate.station.operations.models import ActivateModel
 from spectragate.station.operations.standardize import Standardize
 from spectragate.station.operations.teach import Teach, TeachBelt
+from spectragate.station.settings.creation import create_station
 from spectragate.station.station import open_station
+from spectragate.station.store.folder import Folder
 from tests.rig.support import wait_for
 
 _TEMPLATES = TemporaryDirectory(prefix="spectragate-templates-")

@@ -15,11 +15,11 @@ from spectragate.errors import InputError
 from spectragate.simulator.samples import training_samples
 from spectragate.simulator.scenes import EMPTY_BELT, WHITE_PLATE, Chart
 from spectragate.spectra.writing import write_spectra
-from spectragate.station.commissioning import Commissioning
+from spectragate.station.bringup.commissioning import Commissioning
 from spectragate.station.control import Handle
 from spectragate.station.operations.capture import Capture
-from spectragate.station.portable import PortableSpectra
 from spectragate.station.station import open_station
+from spectragate.station.store.portable import PortableSpectra
 from tests.rig.bench import commissioned, configure, ignore, running
 from tests.rig.wired import Wired
 

@@ -3,8 +3,8 @@ import re
 import pytest
 
 from spectragate.errors import InputError
-from spectragate.station.config import load_config
-from spectragate.station.folder import Folder
+from spectragate.station.settings.config import load_config
+from spectragate.station.store.folder import Folder
 
 
 def load(tmp_path, text):

@@ -10,7 +10,7 @@ import tifffile
 from spectragate.colorimetry.lab import to_lab
 from spectragate.imaging.meter import Meter
 from spectragate.imaging.regions import Region
-from spectragate.station.map_files import write_maps
+from spectragate.station.frames.map_files import write_maps
 from tests.imaging.support import LEFT, Bench, known_model, responses_of, smooth_spectra
 
 PART, PATCH = smooth_spectra(2, seed=7)

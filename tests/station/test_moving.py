@@ -7,10 +7,10 @@ import pytest
 
 from spectragate.colorimetry.agreement import colour_errors
 from spectragate.errors import SpectragateError
+from spectragate.station.calibrating.travel import Travel, save_travel
 from spectragate.station.journal import GATE, MEASUREMENTS
 from spectragate.station.operations.running import StartLot
 from spectragate.station.operations.travel import MeasureTravel
-from spectragate.station.travel import Travel, save_travel
 from tests.rig import trials
 from tests.rig.bench import commissioned, configure, running
 from tests.rig.support import program

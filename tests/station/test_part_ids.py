@@ -6,8 +6,8 @@ import pytest
 
 from spectragate.errors import InputError
 from spectragate.station.journal import MEASUREMENTS
+from spectragate.station.loop.part_ids import PartIds
 from spectragate.station.operations.running import NamePart
-from spectragate.station.part_ids import PartIds
 from tests.rig.bench import commissioned, running
 
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from spectragate.errors import SpectragateError
-from spectragate.station.shelf import Shelf
+from spectragate.station.frames.shelf import Shelf
 
 
 def name(seq):

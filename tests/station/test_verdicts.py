@@ -13,13 +13,13 @@ from spectragate.inspection.layout import Grid
 from spectragate.models.file import encode_model
 from spectragate.simulator.scenes import BELT, EMPTY_BELT, Part, Stain
 from spectragate.spectra.lights import Lights
-from spectragate.station.jobs import load_job
 from spectragate.station.journal import MEASUREMENTS
 from spectragate.station.operations.models import ActivateModel
 from spectragate.station.operations.running import NamePart, NewJob, Pause, Resume, SelectJob
 from spectragate.station.operations.standardize import Standardize
 from spectragate.station.operations.teach import Teach, TeachBelt
-from spectragate.station.standards import judge_for
+from spectragate.station.store.jobs import load_job
+from spectragate.station.store.standards import judge_for
 from tests.rig.bench import commissioned, ignore, running
 
 TEAL = 0.15 + 0.25 * np.exp(-(((np.arange(31) - 10) / 7) ** 2))

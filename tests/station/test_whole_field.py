@@ -19,7 +19,7 @@ from spectragate.imaging.regions import Region
 from spectragate.inspection.locating import Locate
 from spectragate.inspection.surface import Defects
 from spectragate.simulator.scenes import EMPTY_BELT, Part, Stain
-from spectragate.station import keeper
+from spectragate.station.frames import keeper
 from spectragate.station.operations.running import SelectJob
 from spectragate.station.operations.standardize import Standardize
 from spectragate.station.operations.teach import Teach
@@ -177,7 +177,7 @@ _COUNT_KERNELS = """
 import pathlib, sys
 from spectragate.imaging import cells, defects, moments, plane_sums
 from tests.station.test_whole_field import STAINED, running
-from spectragate.station.folder import Folder
+from spectragate.station.store.folder import Folder
 
 def loaded():
     kernels = (k for m in (cells, defects, moments, plane_sums) for k in vars(m).values())

@@ -20,7 +20,7 @@ from spectragate.cli.station import StationArgument
 from spectragate.errors import some
 
 if TYPE_CHECKING:
-    from spectragate.station.commissioning import Commissioning, Step
+    from spectragate.station.bringup.commissioning import Commissioning, Step
 
 
 def commission(
@@ -49,11 +49,11 @@ def commission(
     from spectragate.reports.commissioning import commissioning_report, summary
     from spectragate.reports.page import write_report
     from spectragate.spectra.reading import read_spectra
-    from spectragate.station.commissioning import Commissioning
-    from spectragate.station.config import load_config
+    from spectragate.station.bringup.commissioning import Commissioning
     from spectragate.station.control import reach
-    from spectragate.station.folder import Folder
     from spectragate.station.operations.materials import ListMaterials
+    from spectragate.station.settings.config import load_config
+    from spectragate.station.store.folder import Folder
 
     folder, reference = Folder(directory), read_spectra(chart)
     config, shape, outline = load_config(folder), parse_grid(grid), parse_corners(corners)

@@ -14,10 +14,10 @@ from spectragate.cli.station import StationArgument
 from spectragate.errors import SpectragateError, some
 
 if TYPE_CHECKING:
-    from spectragate.station.checkup import Check, Found
-    from spectragate.station.config import Config
+    from spectragate.station.bringup.checkup import Check, Found
     from spectragate.station.control import Handle
-    from spectragate.station.folder import Folder
+    from spectragate.station.settings.config import Config
+    from spectragate.station.store.folder import Folder
 
 _BROKER_PATIENCE_S = 4
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "red", "skipped": "dim"}
@@ -39,11 +39,11 @@ def doctor(
     On a station with no tile, lay the white plate in view first.
     """
     from spectragate.cli.reach import hardware_for
-    from spectragate.station.checkup import checked
-    from spectragate.station.config import load_config
+    from spectragate.station.bringup.checkup import checked
     from spectragate.station.control import reach
-    from spectragate.station.folder import Folder
     from spectragate.station.operations.doctor import Examine
+    from spectragate.station.settings.config import load_config
+    from spectragate.station.store.folder import Folder
 
     config, throughput = load_config(folder := Folder(directory)), None
     with reach(folder, hardware_for) as station:
@@ -84,7 +84,7 @@ def _exercise(
     station: "Handle", config: "Config", operator: Operator, hold_s: float, wait_s: float
 ) -> Iterator["Check"]:
     """The controller cannot see the far end of an output, so only a person can pass one."""
-    from spectragate.station.checkup import Check
+    from spectragate.station.bringup.checkup import Check
     from spectragate.station.operations.doctor import PulseOutput, WatchInputs
     from spectragate_link.messages import OUTPUTS
 

@@ -33,8 +33,8 @@ def export(
     """Write measurements as CSV, CGATS, CxF3, QTX or an HTML report."""
     from spectragate.cli.destination import check_output
     from spectragate.reports import export as exporting
-    from spectragate.station.folder import Folder
     from spectragate.station.history import Stretch
+    from spectragate.station.store.folder import Folder
 
     check_output(output, exporting.SUFFIXES)
     with progress("exporting"):

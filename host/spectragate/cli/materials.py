@@ -27,9 +27,9 @@ def add(
     from spectragate.models.file import decode_model
     from spectragate.spectra.reading import read_spectra
     from spectragate.station.control import reach
-    from spectragate.station.folder import Folder
     from spectragate.station.operations.materials import AddMaterial, CollectMaterial
-    from spectragate.station.portable import PortableSpectra
+    from spectragate.station.store.folder import Folder
+    from spectragate.station.store.portable import PortableSpectra
 
     lab = PortableSpectra.of(read_spectra(reference))
     with reach(Folder(directory), hardware_for) as station, progress("fitting"):

@@ -13,7 +13,7 @@ from spectragate.cli.prompts import Operator, YesOption
 from spectragate.errors import InputError, SpectragateError, some
 
 if TYPE_CHECKING:
-    from spectragate.station.readings import SampleReading
+    from spectragate.station.bringup.readings import SampleReading
 
 MaterialOption = Annotated[
     str | None, typer.Option(help="What they are made of. Its correction is applied, once added.")
@@ -60,7 +60,7 @@ def measure(
     from spectragate.cli.saved_frames import print_verdicts, read_saved
     from spectragate.spectra.reading import read_spectra
     from spectragate.spectra.writing import SPECTRA_SUFFIXES, write_spectra
-    from spectragate.station.readings import spectra_of
+    from spectragate.station.bringup.readings import spectra_of
 
     lab = read_spectra(names_from) if names_from else None
     names = list(
@@ -118,9 +118,9 @@ def _read_samples(
     from spectragate.cli.saved_frames import map_sample
     from spectragate.files import write_file
     from spectragate.station.control import reach
-    from spectragate.station.folder import Folder
+    from spectragate.station.frames.saved_frames import file_stem
     from spectragate.station.operations.measure import Measure, Measured
-    from spectragate.station.saved_frames import file_stem
+    from spectragate.station.store.folder import Folder
 
     def read(name: str) -> Measured:
         with progress(name) as show:

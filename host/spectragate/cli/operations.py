@@ -114,7 +114,7 @@ def capture(
     from spectragate.spectra.reading import read_lights, read_spectra
     from spectragate.spectra.writing import DELIMITERS, write_responses
     from spectragate.station.operations.capture import Capture
-    from spectragate.station.portable import PortableSpectra
+    from spectragate.station.store.portable import PortableSpectra
 
     reference = read_spectra(chart) if chart else None
     check_output(output, DELIMITERS, [reference.source if reference else None, regions, lights])

@@ -18,8 +18,8 @@ class Operator:
     """Unprompted, a simulator lays things in view itself, and a real station has one in view."""
 
     def __init__(self, directory: Path, yes: bool, samples: int = 1) -> None:
-        from spectragate.station.config import load_config
-        from spectragate.station.folder import Folder
+        from spectragate.station.settings.config import load_config
+        from spectragate.station.store.folder import Folder
 
         self._simulated = load_config(Folder(directory)).simulator is not None
         self.prompted = not yes and (sys.stdin.isatty() or not self._simulated)

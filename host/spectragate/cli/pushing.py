@@ -14,7 +14,7 @@ from spectragate.errors import InputError
 
 if TYPE_CHECKING:
     from spectragate.messaging.push import Remote
-    from spectragate.station.broker import MqttSettings
+    from spectragate.station.settings.broker import MqttSettings
     from spectragate.station.updates.report import Report
 
 _PASSWORD_ENV = "SPECTRAGATE_MQTT_PASSWORD"
@@ -119,7 +119,7 @@ def broker_settings(
     ca_file: Path | None,
     cert_file: Path | None,
 ) -> "MqttSettings":
-    from spectragate.station.broker import MqttSettings
+    from spectragate.station.settings.broker import MqttSettings
 
     from_env = username and not password_file and _PASSWORD_ENV in os.environ
     return MqttSettings(

@@ -9,10 +9,10 @@ from msgspec.structs import astuple
 from spectragate.cli.output import console, print_table, progress
 from spectragate.errors import InputError
 from spectragate.imaging.region_table import read_regions
-from spectragate.station.failed_parts import PART
-from spectragate.station.readings import SampleReading
-from spectragate.station.saved_cycle import SavedCycle, examiner_for, failed_cycle
-from spectragate.station.saved_frames import file_stem
+from spectragate.station.bringup.readings import SampleReading
+from spectragate.station.frames.failed_parts import PART
+from spectragate.station.frames.saved_cycle import SavedCycle, examiner_for, failed_cycle
+from spectragate.station.frames.saved_frames import file_stem
 
 
 def read_saved(

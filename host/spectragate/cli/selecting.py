@@ -5,8 +5,8 @@ from pathlib import Path
 import msgspec
 
 from spectragate.station.dialling import Question, ask, listening
-from spectragate.station.folder import Folder
-from spectragate.station.selection import Selection
+from spectragate.station.store.folder import Folder
+from spectragate.station.store.selection import Selection
 
 
 def change_selection(directory: Path, command: str, **arguments: str) -> Selection:

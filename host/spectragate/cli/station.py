@@ -35,8 +35,8 @@ def init(
     broker: BrokerOption = None,
 ) -> None:
     """Make a new station's folder."""
-    from spectragate.station.creation import create_station
-    from spectragate.station.folder import Folder
+    from spectragate.station.settings.creation import create_station
+    from spectragate.station.store.folder import Folder
 
     folder = Folder(directory)
     tables = {"mqtt": {"broker": broker}} if broker else {}
@@ -74,10 +74,10 @@ def init(
 def run(directory: StationArgument, address: ConsoleOption = None) -> None:
     """Measure parts and publish them, until SIGTERM or Ctrl-C."""
     from spectragate.cli.reach import hardware_for, serving, showing
-    from spectragate.station.folder import Folder
-    from spectragate.station.reporter import log
+    from spectragate.station.loop.reporter import log
+    from spectragate.station.loop.watchdog import notify_systemd
     from spectragate.station.station import open_station
-    from spectragate.station.watchdog import notify_systemd
+    from spectragate.station.store.folder import Folder
 
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     log.setLevel(logging.INFO)

@@ -13,7 +13,7 @@ from spectragate.cli.station import StationArgument
 from spectragate.errors import InputError, SpectragateError
 
 if TYPE_CHECKING:
-    from spectragate.station.verification import Verification
+    from spectragate.station.bringup.verification import Verification
 
 _BANDS_A_ROW = 8
 
@@ -37,10 +37,10 @@ def verify(
     """Check repeatability, change and agreement on reference tiles."""
     from spectragate.cli.reach import hardware_for
     from spectragate.spectra.reading import read_spectra
+    from spectragate.station.bringup.verification import verification
     from spectragate.station.control import reach
-    from spectragate.station.folder import Folder
     from spectragate.station.operations.measure import Verified, Verify
-    from spectragate.station.verification import verification
+    from spectragate.station.store.folder import Folder
 
     def read(name: str) -> Verified:
         with progress(name) as show:

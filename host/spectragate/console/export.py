@@ -16,8 +16,8 @@ from starlette.background import BackgroundTask
 from starlette.responses import FileResponse
 
 from spectragate.errors import SpectragateError
-from spectragate.station.folder import Folder
 from spectragate.station.operations.running import Label
+from spectragate.station.store.folder import Folder
 
 
 class Export(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

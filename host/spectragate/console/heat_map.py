@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from starlette.responses import Response
 
-from spectragate.station.view import Searched, View
+from spectragate.station.loop.view import Searched, View
 
 _MOST_DOTS = 640
 _BOX = (255, 255, 255, 255)

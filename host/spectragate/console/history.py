@@ -6,9 +6,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from spectragate.station.folder import Folder
 from spectragate.station.journal import EVENTS, MEASUREMENTS, JournalReader
 from spectragate.station.records import Verdict
+from spectragate.station.store.folder import Folder
 
 _ROWS = 50
 _PAGE_BYTES = 2_000_000  # a part with thousands of regions takes half of that

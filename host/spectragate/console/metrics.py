@@ -10,8 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, Metric, generate_latest
 from starlette.responses import JSONResponse, Response
 
 from spectragate.console.window import Window
+from spectragate.station.loop.view import Latest
 from spectragate.station.records import Health, State, Verdict
-from spectragate.station.view import Latest
 
 _WORKING = ("ready", "busy", "paused")
 

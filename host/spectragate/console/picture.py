@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from starlette.responses import Response
 
-from spectragate.station.pictures import binned
-from spectragate.station.view import Glimpse, View, pairs
+from spectragate.station.frames.pictures import binned
+from spectragate.station.loop.view import Glimpse, View, pairs
 
 _WHITE_PERCENTILE = 99.5  # the tile, where there is one
 _FAINTEST_WHITE = 0.02

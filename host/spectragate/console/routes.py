@@ -34,7 +34,7 @@ from spectragate.station.operations.running import (
 )
 from spectragate.station.operations.standardize import Standardize
 from spectragate.station.operations.teach import Teach, TeachBelt
-from spectragate.station.toml import convert
+from spectragate.station.settings.toml import convert
 
 T = TypeVar("T")
 

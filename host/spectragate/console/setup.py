@@ -9,9 +9,9 @@ from spectragate.console.window import Window
 from spectragate.inspection.job import Job
 from spectragate.models.file import load_model
 from spectragate.spectra.conditions import describe
-from spectragate.station.jobs import load_job
-from spectragate.station.listing import list_jobs
 from spectragate.station.operations.editing import job_revision
+from spectragate.station.store.jobs import load_job
+from spectragate.station.store.listing import list_jobs
 
 
 def jobs(window: Window) -> dict[str, Any]:

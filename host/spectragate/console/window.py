@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from spectragate.station.control import Submit
-from spectragate.station.folder import Folder
 from spectragate.station.journal import JournalError
+from spectragate.station.loop.view import View
 from spectragate.station.records import Health
 from spectragate.station.service import Service
-from spectragate.station.view import View
+from spectragate.station.store.folder import Folder
 
 
 @dataclass(frozen=True)

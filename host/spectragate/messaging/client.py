@@ -9,7 +9,7 @@ from typing import Self
 
 from spectragate.messaging.connection import Connection, make_login
 from spectragate.messaging.session import BrokerError, Done, Message, Session
-from spectragate.station.broker import MqttSettings
+from spectragate.station.settings.broker import MqttSettings
 
 
 @dataclass(eq=False)

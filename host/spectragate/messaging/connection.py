@@ -18,7 +18,7 @@ from spectragate.messaging.session import (
     ProtocolError,
     Session,
 )
-from spectragate.station.broker import Address, MqttSettings
+from spectragate.station.settings.broker import Address, MqttSettings
 
 PROTOCOLS = (paho.MQTTv5, paho.MQTTv311)
 RETRY_S = 1.0

@@ -15,10 +15,10 @@ from spectragate.messaging.delivery import OUTPUT, SAVE_S, Delivery, Span
 from spectragate.messaging.receipts import Receipts
 from spectragate.messaging.session import BrokerError, LoginError, Message, Session
 from spectragate.messaging.updates import LEAF, UpdateInbox
-from spectragate.station.broker import MqttSettings
 from spectragate.station.journal import STREAMS, JournalError
 from spectragate.station.records import Level, State, Status, now
 from spectragate.station.service import Service
+from spectragate.station.settings.broker import MqttSettings
 
 DRAIN_S = 3.0
 SLOW_S = 5.0

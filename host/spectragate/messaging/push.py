@@ -13,8 +13,8 @@ from spectragate.errors import InputError
 from spectragate.messaging.client import Client
 from spectragate.messaging.session import Message
 from spectragate.messaging.updates import LEAF
-from spectragate.station.broker import MqttSettings
 from spectragate.station.records import Status
+from spectragate.station.settings.broker import MqttSettings
 from spectragate.station.updates.envelope import update_id
 from spectragate.station.updates.report import Report
 

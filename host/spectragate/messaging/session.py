@@ -20,7 +20,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from spectragate.errors import SpectragateError
-from spectragate.station.broker import Address
+from spectragate.station.settings.broker import Address
 
 CONNECT_S = 5.0
 KEEPALIVE_S = 10

@@ -11,7 +11,7 @@ from spectragate.reports.plots import COLOURS, plot
 from spectragate.spectra.conditions import describe
 from spectragate.spectra.grid import WAVELENGTHS_NM
 from spectragate.spectra.tables import Spectra
-from spectragate.station.commissioning import Run
+from spectragate.station.bringup.commissioning import Run
 
 WORST_SHOWN = 6
 

@@ -17,10 +17,10 @@ from spectragate.spectra.formats.cells import field
 from spectragate.spectra.grid import BANDS, WAVELENGTHS_NM
 from spectragate.spectra.tables import INVALID, Conditions, Spectra
 from spectragate.spectra.writing import DELIMITERS, SPECTRA_SUFFIXES, write_spectra
-from spectragate.station.folder import Folder
 from spectragate.station.history import Stretch
 from spectragate.station.journal import JournalReader
 from spectragate.station.records import Measurement, RegionResult
+from spectragate.station.store.folder import Folder
 
 SUFFIXES = (*SPECTRA_SUFFIXES, ".html")
 MOST_SPECTRA = 100_000  # in the lab's formats, which are written whole; a table has no limit

@@ -16,9 +16,9 @@ from spectragate.reports.lot_figures import Criterion, LotFigures
 from spectragate.reports.page import Cell, Report, Section, Table
 from spectragate.reports.plots import COLOURS, GREY, plot
 from spectragate.spectra.grid import Floats
-from spectragate.station.folder import Folder
-from spectragate.station.jobs import load_job
 from spectragate.station.records import Fate, RegionResult
+from spectragate.station.store.folder import Folder
+from spectragate.station.store.jobs import load_job
 
 FEWEST_FOR_CAPABILITY = 10
 _CAPABLE = 1.33

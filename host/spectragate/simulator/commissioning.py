@@ -10,7 +10,7 @@ from spectragate.simulator.booth import Booth
 from spectragate.simulator.samples import belt_samples, training_samples
 from spectragate.simulator.settings import SimulatorSettings
 from spectragate.spectra.writing import write_spectra
-from spectragate.station.commissioning import Commissioning
+from spectragate.station.bringup.commissioning import Commissioning
 from spectragate.station.control import Handle
 from spectragate.station.operations.operation import Progress
 from spectragate.station.station import Station

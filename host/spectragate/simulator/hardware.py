@@ -24,9 +24,9 @@ from spectragate.simulator.samples import apparent_reflectance, belt_samples, tr
 from spectragate.simulator.scenes import EMPTY_BELT, WHITE_PLATE, Chart, Part, Scene
 from spectragate.simulator.settings import SimulatorSettings
 from spectragate.simulator.stage import Stage, Web
-from spectragate.station.config import Config
-from spectragate.station.folder import Folder
-from spectragate.station.toml import convert
+from spectragate.station.settings.config import Config
+from spectragate.station.settings.toml import convert
+from spectragate.station.store.folder import Folder
 
 _TICKS = 1 << 30
 _READY_POLL_S = 0.005

@@ -13,10 +13,10 @@ import msgspec
 
 from spectragate.errors import SpectragateError
 from spectragate.station.dialling import SOCKET, Answer, Question, address_of, ask, listening
-from spectragate.station.folder import Folder, InUseError
 from spectragate.station.operations.catalogue import parse
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.station import HardwareFactory, Station, open_station
+from spectragate.station.store.folder import Folder, InUseError
 
 R = TypeVar("R")
 Submit = Callable[[Operation[Any], Progress], Future[Any]]

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from spectragate.errors import SpectragateError
-from spectragate.station.folder import Folder
+from spectragate.station.store.folder import Folder
 
 SOCKET = "control.sock"
 

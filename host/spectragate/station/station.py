@@ -14,26 +14,26 @@ from spectragate.inspection.standards import OutdatedStandardError
 from spectragate.models.file import load_model
 from spectragate.models.model import Model
 from spectragate.spectra.lights import Lights, Setup
-from spectragate.station.calibration import (
+from spectragate.station.calibrating.calibration import (
     Calibration,
     calibration_path,
     dependencies,
     load_calibration,
     save_calibration,
 )
-from spectragate.station.config import Config, load_config
-from spectragate.station.damage import set_aside, setting_aside
-from spectragate.station.folder import Folder
-from spectragate.station.inspector import Inspector
-from spectragate.station.intake import Intake
-from spectragate.station.jobs import load_job
+from spectragate.station.calibrating.travel import load_travel
+from spectragate.station.frames.keeper import Keeper
 from spectragate.station.journal import DamagedJournalError, Journal
-from spectragate.station.keeper import Keeper
+from spectragate.station.loop.inspector import Inspector
+from spectragate.station.loop.intake import Intake
+from spectragate.station.loop.reporter import Reporter
 from spectragate.station.records import Alarm
-from spectragate.station.reporter import Reporter
-from spectragate.station.selection import Selection, load_selection, save_selection
-from spectragate.station.standards import judge_for
-from spectragate.station.travel import load_travel
+from spectragate.station.settings.config import Config, load_config
+from spectragate.station.store.damage import set_aside, setting_aside
+from spectragate.station.store.folder import Folder
+from spectragate.station.store.jobs import load_job
+from spectragate.station.store.selection import Selection, load_selection, save_selection
+from spectragate.station.store.standards import judge_for
 from spectragate.station.updates.setup import usable_lights
 
 HardwareFactory = Callable[[Folder, Config], AbstractContextManager[Hardware]]

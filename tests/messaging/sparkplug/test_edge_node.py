@@ -14,7 +14,7 @@ from spectragate.messaging.sparkplug import output
 from spectragate.messaging.sparkplug.output import SparkplugOutput
 from spectragate.messaging.sparkplug.payload import asks_for_rebirth
 from spectragate.station.records import Measurement, RegionResult
-from spectragate.station.sparkplug import SparkplugSettings
+from spectragate.station.settings.sparkplug import SparkplugSettings
 from tests.rig.bench import commissioned, configure, running
 from tests.rig.mosquitto import free_port
 from tests.rig.support import wait_for

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from spectragate.cli.reach import hardware_for
 from spectragate.models.file import encode_model, load_model, save_model
 from spectragate.simulator.scenes import Part
-from spectragate.station.materials import Material, save_material
 from spectragate.station.operations.capture import Capture
 from spectragate.station.operations.models import (
     InstallModel,
@@ -21,8 +20,9 @@ from spectragate.station.operations.models import (
 )
 from spectragate.station.operations.standardize import Standardize
 from spectragate.station.operations.teach import Teach
-from spectragate.station.portable import PortableSpectra
 from spectragate.station.station import open_station
+from spectragate.station.store.materials import Material, save_material
+from spectragate.station.store.portable import PortableSpectra
 from spectragate.station.updates import updater
 from tests.rig.bench import commissioned, ignore, running
 from tests.rig.updates import Signer, active_model, relit, tinted, twin

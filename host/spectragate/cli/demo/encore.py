@@ -13,7 +13,7 @@ from spectragate.inspection.job import Job
 from spectragate.inspection.layout import Zones
 from spectragate.simulator.hardware import SimulatedHardware
 from spectragate.simulator.scenes import Part, Picture, Size
-from spectragate.station.line import Line
+from spectragate.station.loop.line import Line
 from spectragate.station.operations.operation import Operation
 from spectragate.station.operations.running import NewJob, SelectJob, StartLot
 from spectragate.station.operations.teach import Teach

@@ -29,11 +29,11 @@ from spectragate.simulator.hardware import SimulatedHardware
 from spectragate.simulator.samples import belt_samples
 from spectragate.simulator.settings import SimulatorSettings
 from spectragate.spectra.tables import Spectra
-from spectragate.station.broker import MqttSettings
-from spectragate.station.creation import create_station
-from spectragate.station.folder import Folder
 from spectragate.station.records import Measurement
+from spectragate.station.settings.broker import MqttSettings
+from spectragate.station.settings.creation import create_station
 from spectragate.station.station import open_station
+from spectragate.station.store.folder import Folder
 
 _SILENCE_S = 60
 _HEADER = (

@@ -9,7 +9,7 @@ from spectragate.cli.output import console
 from spectragate.colorimetry.agreement import colour_errors
 from spectragate.simulator.hardware import SimulatedHardware
 from spectragate.simulator.scenes import EMPTY_BELT, Part, Scene
-from spectragate.station.line import Line
+from spectragate.station.loop.line import Line
 from spectragate.station.operations.teach import Teach
 from spectragate.station.records import Measurement
 

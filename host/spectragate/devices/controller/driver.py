@@ -208,5 +208,5 @@ def _cycle(values: list[int]) -> Cycle:
         Step(time_us + after_us, exposure_us, encoder + moved)
         for after_us, exposure_us, moved in zip(rest[::3], rest[1::3], rest[2::3], strict=True)
     )
-    head = boot, number, messages.SOURCES[source], sequence
-    return Cycle(*head, steps, bool(complete), time_us, encoder, bool(crowded))
+    outcome = steps, bool(complete), time_us, encoder, bool(crowded)
+    return Cycle(boot, number, messages.SOURCES[source], sequence, *outcome)

@@ -14,10 +14,10 @@ from spectragate.messaging.sparkplug.host import PrimaryHost
 from spectragate.messaging.sparkplug.node import Node
 from spectragate.messaging.sparkplug.payload import asks_for_rebirth
 from spectragate.messaging.sparkplug.session import BdSeq, EdgeSession
-from spectragate.station.broker import Address
 from spectragate.station.journal import JournalError
 from spectragate.station.service import Service
-from spectragate.station.sparkplug import SparkplugSettings
+from spectragate.station.settings.broker import Address
+from spectragate.station.settings.sparkplug import SparkplugSettings
 
 OUTPUT = "sparkplug"
 HOST_S = 5.0

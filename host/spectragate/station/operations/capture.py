@@ -13,13 +13,13 @@ from spectragate.imaging.photometer import Photometer
 from spectragate.imaging.regions import Region
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.tables import Responses
-from spectragate.station.calibration import Calibration
-from spectragate.station.drift import Drift
+from spectragate.station.calibrating.calibration import Calibration
+from spectragate.station.calibrating.drift import Drift
+from spectragate.station.frames.pictures import cell_px_for, ratio_picture
 from spectragate.station.operations.operation import Progress
 from spectragate.station.operations.under_lights import UnderLights, cycles_of, refuse_unread
-from spectragate.station.pictures import cell_px_for, ratio_picture
-from spectragate.station.portable import PortableResponses, PortableSpectra
 from spectragate.station.station import Station
+from spectragate.station.store.portable import PortableResponses, PortableSpectra
 
 _MOST_CELLS = 700
 _MOVED = 0.03  # of the white, between a patch's readings, beyond their noise

@@ -36,7 +36,7 @@ from spectragate.station.operations.snapshot import Snapshot
 from spectragate.station.operations.standardize import Standardize
 from spectragate.station.operations.teach import Teach, TeachBelt
 from spectragate.station.operations.travel import MeasureTravel
-from spectragate.station.toml import convert
+from spectragate.station.settings.toml import convert
 
 OPERATIONS: tuple[type[Operation[Any]], ...] = (
     ActivateModel,

@@ -9,11 +9,11 @@ from msgspec import Meta
 
 from spectragate.devices.controller.driver import Inputs
 from spectragate.errors import InputError, some
-from spectragate.station import checkup
-from spectragate.station.checkup import Check, Found, checked
+from spectragate.station.bringup import checkup
+from spectragate.station.bringup.checkup import Check, Found, checked
+from spectragate.station.bringup.throughput import Throughput, measure_throughput
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.station import Station
-from spectragate.station.throughput import Throughput, measure_throughput
 from spectragate_link.messages import OUTPUTS
 
 _POLL_S = 0.05

@@ -5,14 +5,14 @@ import hashlib
 from spectragate.errors import InputError
 from spectragate.imaging.pixels import PixelFormat
 from spectragate.inspection.job import Job
-from spectragate.station.exposure import dark_level
-from spectragate.station.folder import Folder
-from spectragate.station.jobs import job_files, save_job
+from spectragate.station.calibrating.exposure import dark_level
+from spectragate.station.loop.view import Glimpse
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.operations.running import Label, check_job
 from spectragate.station.operations.snapshot import load_for_viewing
 from spectragate.station.station import Station
-from spectragate.station.view import Glimpse
+from spectragate.station.store.folder import Folder
+from spectragate.station.store.jobs import job_files, save_job
 
 
 def job_revision(folder: Folder, name: str) -> str | None:

@@ -9,14 +9,19 @@ from spectragate.models.correction.matrix import Correction, Errors
 from spectragate.models.correction.samples import MIN_SAMPLES
 from spectragate.models.file import encode_model
 from spectragate.models.model import Model
-from spectragate.station.jobs import job_files, load_job
-from spectragate.station.materials import Material, forget_material, load_materials, save_material
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.operations.running import Label
-from spectragate.station.portable import PortableSpectra
-from spectragate.station.samples import load_sample
-from spectragate.station.standards import load_belt, save_belt
 from spectragate.station.station import Station
+from spectragate.station.store.jobs import job_files, load_job
+from spectragate.station.store.materials import (
+    Material,
+    forget_material,
+    load_materials,
+    save_material,
+)
+from spectragate.station.store.portable import PortableSpectra
+from spectragate.station.store.samples import load_sample
+from spectragate.station.store.standards import load_belt, save_belt
 
 
 class Collected(msgspec.Struct, frozen=True):

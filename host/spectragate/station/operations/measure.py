@@ -13,17 +13,17 @@ from spectragate.imaging.meter import Meter, Reading
 from spectragate.inspection.observation import Observation
 from spectragate.inspection.presence import BeltTest, texture_faults
 from spectragate.spectra.tables import positions
-from spectragate.station.drift import Drift
-from spectragate.station.jobs import load_job
+from spectragate.station.bringup.readings import SampleReading, correction_for
+from spectragate.station.calibrating.drift import Drift
+from spectragate.station.frames.saved_frames import encode_frames
 from spectragate.station.operations.operation import Operation, Progress, R
 from spectragate.station.operations.running import Label
 from spectragate.station.operations.under_lights import cycles_of, refuse_unread
-from spectragate.station.portable import PortableResponses
-from spectragate.station.readings import SampleReading, correction_for
-from spectragate.station.samples import load_sample, save_sample
-from spectragate.station.saved_frames import encode_frames
-from spectragate.station.standards import load_belt
 from spectragate.station.station import Station
+from spectragate.station.store.jobs import load_job
+from spectragate.station.store.portable import PortableResponses
+from spectragate.station.store.samples import load_sample, save_sample
+from spectragate.station.store.standards import load_belt
 
 _MOVED = 2.0  # CIEDE2000 between one cycle and the mean: no noise reaches it
 

@@ -10,12 +10,12 @@ from spectragate.imaging.regions import Region, boxes_of
 from spectragate.inspection.job import Job
 from spectragate.inspection.judge import Judge
 from spectragate.inspection.locating import Locator
-from spectragate.station.jobs import job_files, load_job, save_job
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.records import cycle_id
-from spectragate.station.selection import Selection
-from spectragate.station.standards import forget_taught
 from spectragate.station.station import NotReadyError, Station
+from spectragate.station.store.jobs import job_files, load_job, save_job
+from spectragate.station.store.selection import Selection
+from spectragate.station.store.standards import forget_taught
 
 Label = Annotated[str, Meta(min_length=1, max_length=128, pattern=r"\A[^\x00-\x1f\x7f-\x9f]*\Z")]
 

@@ -11,13 +11,13 @@ from spectragate.imaging.chart.overlay import draw_regions
 from spectragate.imaging.pixels import PixelFormat, Pixels
 from spectragate.imaging.regions import Region
 from spectragate.spectra.grid import Floats
-from spectragate.station.exposure import dark_level, search_exposures
-from spectragate.station.jobs import load_job
+from spectragate.station.calibrating.exposure import dark_level, search_exposures
+from spectragate.station.frames.pictures import binned, cell_px_for
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.operations.running import Label
 from spectragate.station.operations.under_lights import all_leds
-from spectragate.station.pictures import binned, cell_px_for
 from spectragate.station.station import Station
+from spectragate.station.store.jobs import load_job
 
 _MOST_CELLS = 1600
 _CLIPPING = 0.001  # of a region's pixels: more than hot ones

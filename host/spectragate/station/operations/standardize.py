@@ -12,8 +12,8 @@ from spectragate.errors import InputError, some
 from spectragate.imaging.flatfield import FlatField, WhiteAccumulator
 from spectragate.inspection.job import Job
 from spectragate.spectra.lights import Lights
-from spectragate.station import plate
-from spectragate.station.calibration import (
+from spectragate.station.calibrating import plate
+from spectragate.station.calibrating.calibration import (
     Baseline,
     Calibration,
     Record,
@@ -21,8 +21,8 @@ from spectragate.station.calibration import (
     dependencies,
     load_calibration,
 )
-from spectragate.station.exposure import dark_level, find_exposures
-from spectragate.station.failed_leds import faded_leds, read_led_signals
+from spectragate.station.calibrating.exposure import dark_level, find_exposures
+from spectragate.station.calibrating.failed_leds import faded_leds, read_led_signals
 from spectragate.station.operations.operation import Progress
 from spectragate.station.operations.under_lights import UnderLights
 from spectragate.station.station import Station

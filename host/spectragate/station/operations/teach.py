@@ -15,15 +15,15 @@ from spectragate.inspection.observation import Observation
 from spectragate.inspection.presence import Belt
 from spectragate.inspection.teaching import teach
 from spectragate.models.model import Model
-from spectragate.station.inspector import Inspector
-from spectragate.station.jobs import load_job
+from spectragate.station.loop.inspector import Inspector
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.operations.running import Label
 from spectragate.station.operations.under_lights import cycles_of, refuse_unread
 from spectragate.station.operations.waiting import wait_for_parts
 from spectragate.station.operations.witness import learn_witness
-from spectragate.station.standards import load_belt, save_belt, save_taught
 from spectragate.station.station import Station
+from spectragate.station.store.jobs import load_job
+from spectragate.station.store.standards import load_belt, save_belt, save_taught
 from spectragate.station.updates.ledger import staged_model
 
 _BELT_READINGS = 8

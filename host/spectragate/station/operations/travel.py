@@ -12,10 +12,10 @@ from spectragate.imaging.pixels import PixelFormat, Pixels
 from spectragate.inspection.motion import displacement
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.lights import Lights
+from spectragate.station.calibrating.travel import Travel, save_travel
 from spectragate.station.operations.operation import Operation, Progress
 from spectragate.station.operations.waiting import wait_for_parts
 from spectragate.station.station import Station
-from spectragate.station.travel import Travel, save_travel
 
 _MOST_CELLS = 1024  # along a side: larger frames are binned further, to keep the search quick
 _AGREEMENT = 0.05  # of the move, besides a cell: how closely the parts must agree

@@ -7,7 +7,7 @@ from spectragate.errors import InputError, some
 from spectragate.imaging.photometer import Readout
 from spectragate.imaging.regions import Region
 from spectragate.spectra.lights import Lights
-from spectragate.station.calibration import Calibration
+from spectragate.station.calibrating.calibration import Calibration
 from spectragate.station.operations.operation import Operation, Progress, R
 from spectragate.station.station import Station
 from spectragate.station.updates.ledger import staged_model

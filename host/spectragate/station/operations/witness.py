@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from spectragate.devices.hardware import BELT
 from spectragate.imaging.photometer import Photometer
-from spectragate.station.calibration import Calibration, Witness
+from spectragate.station.calibrating.calibration import Calibration, Witness
 from spectragate.station.operations.under_lights import cycles_of
 from spectragate.station.station import Station
 

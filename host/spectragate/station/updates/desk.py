@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar, cast
 
 from spectragate.errors import SpectragateError
+from spectragate.station.loop.requests import Request, Requests
 from spectragate.station.operations.models import ModelOperation, ReviewUpdate
 from spectragate.station.operations.operation import Operation, Progress
-from spectragate.station.requests import Request, Requests
 from spectragate.station.station import Station
 from spectragate.station.updates.ledger import load_ledger
 

@@ -14,19 +14,19 @@ from spectragate.models.arrays import NonFiniteError
 from spectragate.models.file import MAX_BYTES, NotReproducedError, decode_model
 from spectragate.models.model import Model
 from spectragate.spectra.grid import BANDS, Floats
-from spectragate.station.calibration import (
+from spectragate.station.calibrating.calibration import (
     Calibration,
     calibration_path,
     dependencies,
     load_calibration,
 )
-from spectragate.station.config import Config
-from spectragate.station.drift import Drift
-from spectragate.station.folder import Folder
-from spectragate.station.jobs import job_files, load_job
-from spectragate.station.materials import Refit
-from spectragate.station.standards import judge_for
+from spectragate.station.calibrating.drift import Drift
+from spectragate.station.settings.config import Config
 from spectragate.station.station import Station
+from spectragate.station.store.folder import Folder
+from spectragate.station.store.jobs import job_files, load_job
+from spectragate.station.store.materials import Refit
+from spectragate.station.store.standards import judge_for
 from spectragate.station.updates.report import Reason, RefusalError
 from spectragate.station.updates.setup import usable_lights
 

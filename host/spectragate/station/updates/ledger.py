@@ -9,8 +9,8 @@ from spectragate.errors import InputError
 from spectragate.files import decode_document, encode_document, write_file
 from spectragate.models.file import encode_model, load_model
 from spectragate.models.model import Model
-from spectragate.station.folder import Folder
-from spectragate.station.selection import load_selection
+from spectragate.station.store.folder import Folder
+from spectragate.station.store.selection import load_selection
 from spectragate.station.updates.report import Report
 
 VERSION = 1

@@ -15,11 +15,11 @@ from spectragate.models.file import load_model
 from spectragate.models.model import UNFAMILIAR, Model
 from spectragate.spectra.grid import Floats
 from spectragate.spectra.tables import positions
-from spectragate.station.folder import Folder
-from spectragate.station.jobs import load_job
 from spectragate.station.journal import Raw
 from spectragate.station.records import Measurement
-from spectragate.station.standards import judge_for
+from spectragate.station.store.folder import Folder
+from spectragate.station.store.jobs import load_job
+from spectragate.station.store.standards import judge_for
 from spectragate.station.updates.report import Replay
 
 Parts = Sequence[tuple[Measurement, Raw | None]]

@@ -3,7 +3,7 @@
 from spectragate.errors import InputError
 from spectragate.models.model import Model
 from spectragate.spectra.lights import Lights
-from spectragate.station.config import Config
+from spectragate.station.settings.config import Config
 from spectragate.station.updates.report import RefusalError
 
 

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from spectragate.errors import SpectragateError
 from spectragate.models.model import Model
-from spectragate.station.calibration import Calibration
-from spectragate.station.materials import load_materials, refit_materials
+from spectragate.station.calibrating.calibration import Calibration
+from spectragate.station.loop.reporter import log
 from spectragate.station.records import Level, now
-from spectragate.station.reporter import log
 from spectragate.station.station import Station
+from spectragate.station.store.materials import load_materials, refit_materials
 from spectragate.station.updates import fitness
 from spectragate.station.updates.envelope import Opened, is_sealed, unseal, update_id
 from spectragate.station.updates.keys import load_trusted

@@ -1,0 +1,1 @@
+"""Bringing a station into service, and proving it: commissioning, checks and verification."""

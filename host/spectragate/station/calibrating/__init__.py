@@ -1,0 +1,1 @@
+"""Calibrating against the white plate and the belt, and noticing what has changed since."""

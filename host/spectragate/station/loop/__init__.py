@@ -1,0 +1,1 @@
+"""The measuring loop, and one part's way through it. Start at `line`."""

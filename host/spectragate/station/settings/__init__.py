@@ -1,0 +1,1 @@
+"""station.toml: its tables, reading it, and writing a new one."""

@@ -1,0 +1,99 @@
+"""station.toml: one station's devices, broker and limits."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from spectragate.devices.camera.interface import CameraSettings
+from spectragate.devices.controller.settings import ControllerSettings
+from spectragate.errors import InputError
+from spectragate.imaging.regions import Region
+from spectragate.station.calibrating.travel import BeltSettings
+from spectragate.station.journal import JournalSettings
+from spectragate.station.settings.broker import MqttSettings, check_station_name
+from spectragate.station.settings.console import ConsoleSettings
+from spectragate.station.settings.sparkplug import SparkplugSettings
+from spectragate.station.settings.toml import read_toml
+from spectragate.station.store.folder import Folder
+from spectragate.station.updates.settings import UpdateSettings
+
+VERSION = 1
+
+
+class Tile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where the white tile lies in every frame, in pixels."""
+
+    x: Annotated[int, Meta(ge=0)]
+    y: Annotated[int, Meta(ge=0)]
+    width: Annotated[int, Meta(ge=2)]
+    height: Annotated[int, Meta(ge=2)]
+
+
+class WhiteSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[white]` table: the plate that standardizes the station, and the tile in view."""
+
+    plate: Annotated[str, Meta(min_length=1)] = "white plate"
+    tile: Tile | None = None
+    witness: Tile | None = None  # a second surface in every frame, which tells on a dirty tile
+
+    @property
+    def tile_region(self) -> Region | None:
+        return Region("tile", *msgspec.structs.astuple(self.tile)) if self.tile else None
+
+    @property
+    def witness_region(self) -> Region | None:
+        return Region("witness", *msgspec.structs.astuple(self.witness)) if self.witness else None
+
+
+class CalibrationSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[calibration]` table: past these limits measurements are invalid."""
+
+    max_age_h: Annotated[float, Meta(gt=0, le=8760)] | None = None  # else 168, or 24 with no tile
+    max_drift: Annotated[float, Meta(ge=0.01, le=0.4)] = 0.2  # of the light on the tile
+    max_dirt: Annotated[float, Meta(ge=0.005, le=0.2)] = 0.03  # of the tile's reflectance
+
+
+class ExposureSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[exposure]` table: how `standardize` chooses exposures."""
+
+    longest_us: Annotated[int, Meta(ge=1, le=10_000_000)] = 50_000
+    white_level: Annotated[float, Meta(ge=0.1, le=0.95)] = 0.75  # the plate's share of full scale
+    mains_hz: Literal[50, 60] | None = None  # exposures then span whole periods of its flicker
+
+
+class FailedPartSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[failed_parts]` table: how much room their raw frames may take."""
+
+    keep_mb: Annotated[float, Meta(ge=0, le=1e8)] = 0
+
+
+class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    camera: CameraSettings = field(default_factory=CameraSettings)
+    controller: ControllerSettings = field(default_factory=ControllerSettings)
+    white: WhiteSettings = field(default_factory=WhiteSettings)
+    exposure: ExposureSettings = field(default_factory=ExposureSettings)
+    calibration: CalibrationSettings = field(default_factory=CalibrationSettings)
+    belt: BeltSettings = field(default_factory=BeltSettings)
+    journal: JournalSettings = field(default_factory=JournalSettings)
+    failed_parts: FailedPartSettings = field(default_factory=FailedPartSettings)
+    updates: UpdateSettings = field(default_factory=UpdateSettings)
+    console: ConsoleSettings = field(default_factory=ConsoleSettings)
+    mqtt: MqttSettings | None = None
+    sparkplug: SparkplugSettings | None = None
+    simulator: dict[str, Any] | None = None  # the simulator checks its own table
+
+    def __post_init__(self) -> None:
+        try:
+            check_station_name(self.name)
+        except InputError as error:
+            raise InputError(f"`name`: {error}") from error
+
+
+def load_config(folder: Folder) -> Config:
+    if not folder.config.is_file():
+        raise InputError(
+            f"{folder.root} holds no station.toml; make a station with `spectragate init`"
+        )
+    return read_toml(folder.config, Config, VERSION)

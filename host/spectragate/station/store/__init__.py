@@ -1,0 +1,1 @@
+"""What a station keeps in its folder, besides the journal and its calibrations."""

@@ -1,0 +1,78 @@
+"""Materials: samples read both here and in the lab, from which any model's correction is fitted."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from spectragate.errors import InputError
+from spectragate.files import decode_document, encode_document, write_file
+from spectragate.models.correction.fitting import fit_correction
+from spectragate.models.correction.matrix import Correction
+from spectragate.models.model import Model
+from spectragate.spectra.tables import Spectra
+from spectragate.station.store.folder import Folder
+from spectragate.station.store.portable import PortableResponses, PortableSpectra
+from spectragate.station.store.samples import file_key, setup_key
+
+VERSION = 1
+
+
+class Material(msgspec.Struct, frozen=True):
+    name: str
+    samples: PortableResponses
+    lab: PortableSpectra
+
+    def correction_for(self, model: Model) -> Correction:
+        responses = self.samples.responses(f"the material {self.name!r}")
+        seen = model.predict(responses).reflectance
+        measured = Spectra(responses.names, seen, model.conditions, "the station's readings")
+        return fit_correction(measured, self.lab.spectra())
+
+
+@dataclass(frozen=True)
+class Refit:
+    model: Model
+    refitted: tuple[str, ...]
+    lacking: dict[str, str]  # the station's materials that the model has no correction for, and why
+
+
+def refit_materials(folder: Folder, model: Model) -> Refit:
+    """The model with each of the station's materials fitted anew. It needs no devices.
+
+    The result has another `id` if any was. Refitting it again changes nothing. A correction that
+    the model came with stays only where the station's own samples cannot replace it.
+    """
+    refitted: list[str] = []
+    failures: dict[str, str] = {}
+    # A material may be stored under several setups; the model's own is tried first.
+    ours = setup_key(model.setup)
+    for material in sorted(
+        load_materials(folder), key=lambda m: setup_key(m.samples.setup) != ours
+    ):
+        if material.name not in refitted:
+            try:
+                model = model.with_correction(material.name, material.correction_for(model))
+                refitted.append(material.name)
+            except InputError as error:
+                failures.setdefault(material.name, str(error))
+    lacking = {name: why for name, why in failures.items() if name not in model.corrections}
+    return Refit(model, tuple(sorted(refitted)), lacking)
+
+
+def load_materials(folder: Folder) -> list[Material]:
+    return [
+        decode_document("material", VERSION, Material, path.read_bytes(), path)
+        for path in sorted(folder.materials.glob("[!.]*.json"))
+    ]
+
+
+def save_material(folder: Folder, material: Material) -> None:
+    """One file for each setup, so that a model that is rolled back finds its samples again."""
+    folder.materials.mkdir(exist_ok=True)
+    name = f"{file_key(material.name)}-{setup_key(material.samples.setup)}.json"
+    write_file(folder.materials / name, encode_document("material", VERSION, material))
+
+
+def forget_material(folder: Folder, name: str) -> None:
+    for path in folder.materials.glob(f"{file_key(name)}-*.json"):
+        path.unlink()
