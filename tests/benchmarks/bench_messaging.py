@@ -121,7 +121,7 @@ def backlog_row():
 
 
 def rows():
+    yield backlog_row()  # first, before freed memory could hide its growth
     yield from latency_rows()
     yield rate_row(1)
     yield rate_row(10)
-    yield backlog_row()
