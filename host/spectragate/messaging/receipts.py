@@ -7,6 +7,7 @@ its own topics, and counts a message as taken once it is both acknowledged and h
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from spectragate.messaging.session import Done, Message, Session
 
@@ -28,16 +29,17 @@ class Receipts:
         self._echo = echo or not session.mqtt5
         self._session = session
         self._awaited: dict[Message, _Receipt] = {}
-        if self._echo:
-            for topic in topics:
-                session.subscribe(topic, self._on_echo, lambda _: None, qos=0)
+        self._unsubscribed = set(topics) if self._echo else set()
+        for topic in list(self._unsubscribed):
+            session.subscribe(topic, self._on_echo, partial(self._on_subscribed, topic), qos=0)
 
     def publish(self, message: Message, done: Done) -> None:
         if not self._echo:
             self._session.publish(message, done)
-        else:
-            self._awaited[message] = _Receipt(done)
-            self._session.publish(message, lambda _: self._on_acknowledgement(message))
+            return
+        self._awaited[message] = _Receipt(done)
+        if not self._unsubscribed:
+            self._send(message)
 
     def settle(self) -> None:
         """Call `done` for each message whose fate is now known."""
@@ -51,6 +53,16 @@ class Receipts:
             if acknowledged_at is not None and (receipt.heard or acknowledged_at < overdue):
                 del self._awaited[message]
                 receipt.done(None if receipt.heard else _UNHEARD)
+
+    def _on_subscribed(self, topic: str, _refusal: str | None) -> None:
+        """Messages wait for this, since a broker may let one overtake the subscription."""
+        self._unsubscribed.discard(topic)
+        if not self._unsubscribed:
+            for message in self._awaited:
+                self._send(message)
+
+    def _send(self, message: Message) -> None:
+        self._session.publish(message, lambda _: self._on_acknowledgement(message))
 
     def _on_acknowledgement(self, message: Message) -> None:
         self._awaited[message].acknowledged_at = time.monotonic()
