@@ -24,6 +24,7 @@ def load(tmp_path, text):
         ("[exposure]\nwhite_level = nan", "`exposure.white_level`"),
         ("[mqtt]\nbroker = 'http://x'", "`broker` must be mqtt://"),
         ("[mqtt]\nbroker = 'mqtt://x'\npassword = 'secret'", "`mqtt.password`: unknown key"),
+        ("[camera]\ntrigger = 'software'\n[belt]\nspeed_m_s = 1", "`camera.trigger` must be"),
         ("version = 2", "`version` is 2"),
         ("[camera", "line 2"),
     ],

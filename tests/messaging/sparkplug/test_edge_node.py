@@ -232,7 +232,8 @@ def test_a_message_is_not_given_up_while_those_ahead_of_it_come_back(monkeypatch
     session.publish = lambda _, done: done(None)
     monkeypatch.setattr(receipts, "time", Mock(monotonic=clock))
     link = receipts.Receipts(session, ["data"], echo=True)
-    echo = session.subscribe.call_args.args[1]
+    _, echo, subscribed = session.subscribe.call_args.args
+    subscribed(None)
     messages = [Message("data", bytes([number])) for number in range(4)]
     for message in messages:
         link.publish(message, answers.append)

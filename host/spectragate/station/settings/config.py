@@ -19,6 +19,7 @@ from spectragate.station.store.folder import Folder
 from spectragate.station.updates.settings import UpdateSettings
 
 VERSION = 1
+_UNFOLLOWABLE = "software", "sensor"
 
 
 class Tile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -89,6 +90,11 @@ class Config(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             check_station_name(self.name)
         except InputError as error:
             raise InputError(f"`name`: {error}") from error
+        if self.belt.moves and (self.camera.trigger, self.controller.trigger) == _UNFOLLOWABLE:
+            raise InputError(
+                '`camera.trigger` must be "hardware" for parts on a moving `[belt]`: with a '
+                "software trigger nothing tells where a part was when its exposure began"
+            )
 
 
 def load_config(folder: Folder) -> Config:
