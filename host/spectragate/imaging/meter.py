@@ -18,7 +18,7 @@ from spectragate.imaging.photometer import Photometer, Readout
 from spectragate.imaging.pixels import PixelFormat, Pixels
 from spectragate.imaging.regions import Region
 from spectragate.imaging.rows import Ints, Singles
-from spectragate.models.model import Model
+from spectragate.models.model import Model, Prediction
 from spectragate.spectra.grid import BANDS, Floats
 from spectragate.spectra.lights import split_channel
 
@@ -137,15 +137,14 @@ class Meter:
         readout = self.photometer.read_cycle(cycle)
         if self._blind:
             readout = _starved(readout)
-        valid, flags = readout.valid, list(readout.flags)
-        reflectance, uncertainty = np.full((len(valid), BANDS), np.nan), np.full(len(valid), np.nan)
-        if valid.any():
-            found = self.model.predict(readout.responses[valid][:, self.columns], self.material)
-            reflectance[valid], uncertainty[valid] = found.reflectance, found.uncertainty
-            for region, doubts in zip(valid.nonzero()[0].tolist(), found.flags, strict=True):
-                flags[region] = doubts
-        lab = relative_to_lab(reflectance @ self._weights)
-        return Reading(reflectance, uncertainty, lab, tuple(flags), valid, readout)
+        valid = readout.valid
+        responses = readout.responses.take(self.columns, axis=1)
+        if valid.all():
+            found = self.model.predict(responses, self.material)
+        else:
+            found = _among(self.model.predict(responses[valid], self.material), readout)
+        lab = relative_to_lab(found.reflectance @ self._weights)
+        return Reading(found.reflectance, found.uncertainty, lab, found.flags, valid, readout)
 
     def field(
         self,
@@ -195,6 +194,16 @@ def lights_of(model: Model) -> tuple[str, ...]:
     if model.setup.lights is not None:
         return model.setup.lights.names
     return tuple(dict.fromkeys(split_channel(channel)[0] for channel in model.channels))
+
+
+def _among(found: Prediction, readout: Readout) -> Prediction:
+    """The valid regions' prediction among all the regions, with NaN and the faults for the rest."""
+    valid, flags = readout.valid, list(readout.flags)
+    reflectance, uncertainty = np.full((len(valid), BANDS), np.nan), np.full(len(valid), np.nan)
+    reflectance[valid], uncertainty[valid] = found.reflectance, found.uncertainty
+    for region, doubts in zip(valid.nonzero()[0].tolist(), found.flags, strict=True):
+        flags[region] = doubts
+    return Prediction(reflectance, uncertainty, tuple(flags))
 
 
 def _starved(readout: Readout) -> Readout:

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 _CORES = min(os.cpu_count() or 1, 8)  # memory, not arithmetic, limits more than these
 _PIXELS_PER_THREAD = 1_000_000  # fewer are read in the time that a thread takes to wake
+_HEAD_START_PIXELS = 400_000
 _POOL = ThreadPoolExecutor(_CORES, "imaging")
 
 
@@ -18,7 +19,10 @@ def share_out(work: Callable[[int, int], None], count: int, pixels: int) -> None
     if (threads := min(_CORES, count, pixels // _PIXELS_PER_THREAD)) <= 1:
         work(0, count)
         return
-    own, *others = pairwise(count * thread // threads for thread in range(threads + 1))
+    # The caller takes more, so that it ends last and need not be woken in its turn.
+    lead = count * _HEAD_START_PIXELS // pixels
+    ends = (lead + (count - lead) * thread // threads for thread in range(1, threads + 1))
+    own, *others = pairwise([0, *ends])
     futures = [_POOL.submit(work, *span) for span in others]
     try:
         work(*own)

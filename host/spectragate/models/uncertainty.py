@@ -80,6 +80,8 @@ def fit_error_model(
 
 
 def _outside(rows: Floats, low: float, high: float) -> NDArray[np.bool_]:
+    if not rows.size or low <= rows.min() <= rows.max() <= high:  # far quicker than row by row
+        return np.zeros(len(rows), bool)
     return np.asarray(((rows < low) | (rows > high)).any(axis=1))
 
 
