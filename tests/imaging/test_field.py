@@ -1,7 +1,10 @@
+import ctypes
+import mmap
 import tracemalloc
 from functools import cache
 
 import colour
+import cv2
 import numpy as np
 import pytest
 
@@ -11,6 +14,7 @@ from spectragate.contract.regions import Region
 from spectragate.errors import InputError
 from spectragate.imaging import flatfield
 from spectragate.imaging.meter import Meter
+from spectragate.spectra.optics import HALO_WIDTHS, Optics
 from tests.imaging.support import (
     FORMATS,
     LEFT,
@@ -57,7 +61,7 @@ def lab_of(spectra):
 @pytest.mark.filterwarnings("ignore::colour.utilities.ColourRuntimeWarning")  # it fits the ranges
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_cell_is_what_numpy_and_colour_science_make_of_its_pixels(name):
-    bench = Bench(name, size=(64, 600), noise=1)
+    bench = Bench(name, size=(64, 1100), noise=1)
     dark, white, frames = bench.frame(0), bench.frames(1.0), bench.frames(confetti(bench)[1])
 
     def signal(lit):
@@ -65,13 +69,15 @@ def test_every_cell_is_what_numpy_and_colour_science_make_of_its_pixels(name):
             bench.format.unpack(frame) - bench.format.unpack(dark).astype(float) for frame in lit
         ]
         planes = [one * (bench.site == colour) for one in codes for colour in range(3)]
-        return np.dstack([plane.reshape(32, 2, 300, 2).sum(axis=(1, 3)) for plane in planes])
+        return np.dstack([plane.reshape(32, 2, 550, 2).sum(axis=(1, 3)) for plane in planes])
 
     spectra = known_model().predict((signal(frames) / signal(white)).reshape(-1, 6)).reflectance
-    expected = colour.delta_E(lab_of(STANDARD), lab_of(spectra), "CIE 2000").reshape(32, 300)
+    expected = colour.delta_E(lab_of(STANDARD), lab_of(spectra), "CIE 2000").reshape(32, 550)
     found = Meter(known_model(), [LEFT], name, white, dark).difference_map(frames, STANDARD)
     tolerance = 0.05 if bench.format.bits == 16 else 0.002  # a flat field holds 15 bits
-    assert np.abs(found - expected).max() < tolerance
+    own, others = (lab_of(some)[..., 1:] @ [1, 1j] for some in (STANDARD, spectra))
+    steady = np.abs(np.angle(-others / own)) > 1e-3  # the formula jumps where hues are opposite
+    assert np.abs(found - expected).ravel()[steady].max() < tolerance
 
 
 def test_maps_show_the_true_colours_through_motion_ambient_light_drift_and_exposure():
@@ -135,6 +141,65 @@ def test_clipped_and_starved_cells_are_nan_and_their_neighbours_are_not():
     assert not meter.measure(frames).valid.any()
     assert np.isnan(found).tolist() == unknown.tolist()
     assert np.nanmax(found) < 0.5
+
+
+def test_a_cell_that_clips_in_the_ambient_frame_is_nan():
+    bench = Bench()
+    ambient = bench.frame(0)
+    ambient[41, 70] = bench.format.full_scale
+    lab = meter_on(bench).field(bench.frames(0.5), ambient).lab()
+    assert np.argwhere(np.isnan(lab)).tolist() == [[20, 35, axis] for axis in range(3)]
+
+
+def at_the_end_of_memory(frame):
+    """A copy whose last byte is followed by a page that cannot be read."""
+    size = -(-frame.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    assert not ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + size), 1, 0)
+    copy = memory[size - frame.nbytes : size].view(frame.dtype).reshape(frame.shape)
+    copy[:] = frame
+    return copy
+
+
+@pytest.mark.parametrize("name", ["BayerRG12", "BayerRG8", "BayerRG12p"])
+def test_an_area_of_any_width_is_read_without_touching_memory_beyond_the_frame(name):
+    bench = Bench(name)
+    frames = [*bench.frames(confetti(bench)[1]), bench.frame(0)]
+    *lit, ambient = map(at_the_end_of_memory, frames)
+    field = meter_on(bench).field(lit, ambient)
+    whole = field.difference(STANDARD)
+    for width in range(6, 72, 2):
+        corner = Region("", 128 - width, 90, width, 6)
+        np.testing.assert_allclose(
+            field.difference(STANDARD, corner), whole[cells(corner)], atol=1e-4
+        )
+
+
+def test_a_tall_map_takes_off_a_halo_row_by_row():
+    """A dark part lies beside a white one, under a lens that spreads 2% of the light."""
+    bench, share = Bench("BayerRG16", size=(1600, 1200)), 0.02
+    optics = Optics(scatter=((0, share, 0, 0),) * 3, dome_return=(0,) * 3)
+    scene = bench.scene(responses_of(OTHER / 5), white=(Region("", 0, 0, 1200, 600), 1.0))
+
+    def flared(responses):
+        frames = []
+        for frame in bench.frames(responses):
+            signal = frame.reshape(800, 2, 600, 2) - bench.frame(0)[0, 0].astype(np.float32)
+            for y, x in np.ndindex(2, 2):
+                plane = np.ascontiguousarray(signal[:, y, :, x])
+                halo = cv2.GaussianBlur(plane, (0, 0), HALO_WIDTHS[1] * 800, borderType=0)
+                signal[:, y, :, x] += share * halo
+            frames.append(bench.frame(signal.reshape(bench.size) / bench.format.full_scale))
+        return frames
+
+    errors, frames = [], flared(scene)
+    for known in None, optics:
+        meter = Meter(
+            known_model(), [LEFT], bench.format, flared(1.0), bench.frame(0), optics=known
+        )
+        errors.append(meter.difference_map(frames, OTHER / 5)[300:].max())
+    assert errors[0] > 2
+    assert errors[1] < 0.15 * errors[0]
 
 
 def test_a_hidden_tile_leaves_no_map():

@@ -81,10 +81,10 @@ class ViewGrid:
         box_means(levels, boxes, self._cells_per_px, out)
         return out
 
-    def enlarged(self, levels: Singles, rows: int | None, columns: int) -> Singles:
-        """Levels interpolated to so many places across the view, and down it if `rows` is given."""
+    def enlarged(self, levels: Singles, rows: int, columns: int) -> Singles:
+        """Levels interpolated to so many places down and across the view."""
         wide = _stretched(levels, columns)
-        return wide if rows is None else _stretched(wide.swapaxes(-1, -2), rows).swapaxes(-1, -2)
+        return _stretched(wide.swapaxes(-1, -2), rows).swapaxes(-1, -2)
 
 
 @cache

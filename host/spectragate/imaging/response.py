@@ -24,7 +24,7 @@ def less_ambient(lit: Values, ambient: Values, ambient_share: Values) -> Values:
 
 def signal_of(level: Values, dark: Values, ambient_share: Values) -> Values:
     """Take what is left of the dark level off the result of `less_ambient`."""
-    return level - dark + ambient_share * dark
+    return level - (1 - ambient_share) * dark
 
 
 def response_of(signal: Values, stray: Values, white: Values, light: Values) -> Values:

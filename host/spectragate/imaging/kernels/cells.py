@@ -6,13 +6,14 @@ import numpy as np
 from numpy import float32 as f32
 
 from spectragate.imaging.flags import DEAD, FAINT, LIT
-from spectragate.imaging.flatfield import PLANE_FORMAT, FlatField
+from spectragate.imaging.flatfield import PLANE_CLIPPED, PLANE_FORMAT, PLANE_ZERO, FlatField
 from spectragate.imaging.frames import FrameSet
-from spectragate.imaging.grid import grid_for
+from spectragate.imaging.kernels.cell_responses import LIGHT, PART, SENSOR
 from spectragate.imaging.kernels.rows import FrameTable
-from spectragate.imaging.kernels.sweep import LIGHT, PART, SENSOR, Output, Window, sweep
+from spectragate.imaging.kernels.sweep import Output, Window, sweep
 from spectragate.imaging.kernels.threads import share_out
-from spectragate.spectra.grid import Floats, Singles
+from spectragate.imaging.response import signal_of
+from spectragate.spectra.grid import Floats, Ints, Singles
 
 _MONOCHROME_SHARES = 0.25, 0.5, 0.25  # of a cell's parts in its one channel
 
@@ -36,11 +37,7 @@ class Cells:
         if mixing is not None:
             self._to_responses = self._to_responses @ mixing
         height, width = flat.size
-        self._stray = np.zeros((light.size, 1, width // 2), f32)
-        if cycle.stray is not None:  # the kernel interpolates between its rows
-            levels = np.concatenate(cycle.stray.levels) / f32(flat.code_step)
-            self._stray = grid_for(flat.size).enlarged(levels, None, width // 2)
-        self._sensor = _sensor(flat, self._stray.shape[1] / (height // 2))
+        self._sensor, self._stray = _sensor(flat), _stray(flat, cycle)
         self.whole: Window = 0, 0, width // 2, height // 2
         moves = np.vstack([cycle.shifts, cycle.ambient_shifts]) // 2
         corners = *np.maximum(-moves.min(axis=0), 0), *(self.whole[2:] - moves.max(axis=0))
@@ -118,11 +115,25 @@ def _first_row(flat: FlatField) -> int:
     return int(right != below)
 
 
-def _sensor(flat: FlatField, stray_rows_per_cell: float) -> np.void:
+def _colours(flat: FlatField) -> Ints:
+    """The colour of each of a cell's three parts."""
+    sites, first = flat.pixel_format.sites, _first_row(flat)
+    return np.array([*sites[first], sites[1 - first][1]])
+
+
+def _stray(flat: FlatField, cycle: FrameSet) -> Singles:
+    """Grids of stray light as `add_light` takes it: (lights, parts, rows, columns), in levels."""
+    codes = np.zeros((*flat.brightest.shape, 1, 1)) if cycle.stray is None else cycle.stray.levels
+    zero = signal_of(0, PLANE_ZERO, cycle.ambient_shares).astype(f32)[:, None, None, None]
+    return np.asarray(codes.take(_colours(flat), axis=1) / flat.code_step + zero, f32)
+
+
+def _sensor(flat: FlatField) -> np.void:
     sensor: np.void = np.zeros(1, SENSOR)[0]
     sensor["first_row"], sensor["coarseness"] = _first_row(flat), flat.block.bit_length() - 2
-    sensor["stray_rows_per_cell"], sensor["bend"] = stray_rows_per_cell, flat.bend
-    sensor["clipped_from"], sensor["code_step"] = flat.pixel_format.clip_level, flat.code_step
+    sensor["rows"], sensor["columns"] = flat.size[0] // 2, flat.size[1] // 2
+    sensor["clipped_from"] = flat.pixel_format.clip_level
+    sensor["bend"], sensor["levels_per_code"] = flat.bend, 1 / flat.code_step
     sensor["least_white"] = DEAD * flat.pixel_format.full_scale / flat.code_step
     return sensor
 
@@ -136,13 +147,13 @@ def _lights(cycle: FrameSet) -> np.ndarray:
 
 
 def _parts(flat: FlatField, cycle: FrameSet) -> np.ndarray:
-    sites, first, levels = flat.pixel_format.sites, _first_row(flat), flat.brightest
-    colours = np.array([*sites[first], sites[1 - first][1]])
+    colours, levels = _colours(flat), flat.brightest
     lowest = np.where(levels >= LIT, FAINT, -1.0)
     lowest[np.arange(len(levels)), levels.argmax(axis=1)] = LIT / np.minimum(cycle.stretches, 1)
     parts = np.empty((len(levels), len(colours)), PART)
     parts["white_plane"] = np.arange(levels.size).reshape(levels.shape)[:, colours]
     parts["dark_plane"] = levels.size + colours
     parts["lowest_code"] = levels[:, colours] >= LIT
-    parts["lowest_white"] = lowest[:, colours] * flat.pixel_format.full_scale / flat.code_step
+    as_held = PLANE_ZERO + lowest[:, colours] * flat.pixel_format.full_scale / flat.code_step
+    parts["lowest_white"] = np.ceil(as_held).clip(0, PLANE_CLIPPED)
     return parts

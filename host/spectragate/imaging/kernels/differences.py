@@ -33,7 +33,7 @@ def differences_of(offsets: Singles, known: Mask, colour: Lab) -> Singles:
             run[FIRST + i] = colour[0] + some[3 * i]
             run[SECOND + i] = colour[1] + some[3 * i + 1]
             run[THIRD + i] = colour[2] + some[3 * i + 2]
-        run_to_de2000(run, count, colour)
+        run_to_de2000(run, count, colour, run)
         for i in range(count):
             at = np.uint64(start + i)
             out[at] = run[FIRST + i] if known[at] else np.float32(np.nan)

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from spectragate.imaging.kernels.compiled import inlined, kernel
+from spectragate.imaging.kernels.compiled import inlined, kernel, step
+from spectragate.imaging.kernels.lanes import LANES, load, store
 from spectragate.imaging.kernels.rows import prefetch_row, read_row, scratch_space
 from spectragate.imaging.response import linear
 from spectragate.spectra.grid import Floats, Ints, Singles
 
 _AHEAD = 24  # samples fetched ahead of the one being summed
+_STEPS = np.arange(LANES, dtype=np.float32)
 _linear = inlined(linear)
 
 
@@ -62,20 +64,29 @@ def box_means(grids: Singles, boxes: Ints, cells_per_px: Floats, out: Floats) ->
 
 @kernel
 def stretch_lines(lines: Singles, out: Singles) -> None:
-    """Interpolate each line to the length of `out`'s. Beyond its end cells' middles it is level."""
-    cells, places = lines.shape[1], out.shape[1]
-    pitch = places / cells
+    """Interpolate each line to the length of `out`'s."""
+    places = out.shape[1]
+    roomy = np.empty(places + LANES, np.float32)
     for number in range(len(lines)):
-        line = lines[number]
-        for cell in range(-1, cells):
-            low, high = line[max(cell, 0)], line[min(cell + 1, cells - 1)]
-            middle = (cell + 0.5) * pitch - 0.5
-            first = max(int(np.ceil(middle)), 0)
-            stop = places if cell == cells - 1 else int(np.ceil(middle + pitch))
-            start, slope = low + (high - low) * (first - middle) / pitch, (high - low) / pitch
-            span = out[number, first:stop]
-            for place in range(len(span)):
-                span[place] = np.float32(start) + np.float32(slope) * np.float32(place)
+        stretch(lines[number], places, 0, places, roomy)
+        for place in range(places):
+            out[number, place] = roomy[place]
+
+
+@step
+def stretch(line: Singles, places: int, start: int, stop: int, out: Singles) -> None:
+    """Interpolate a line of cells to so many places, and put those from `start` on into `out`.
+
+    Beyond its end cells' middles it is level. `out` needs room for `LANES` more.
+    """
+    cells = len(line)
+    pitch, per_place = places / cells, cells / places
+    for cell in range(int(start * per_place) - 1, min(int(stop * per_place) + 1, cells)):
+        low, high = line[max(cell, 0)], line[min(cell + 1, cells - 1)]
+        middle, slope = (cell + 0.5) * pitch - 0.5, (high - low) * per_place
+        first, last = int(np.ceil(middle)), int(np.ceil((cell + 1.5) * pitch - 0.5))
+        for place in range(max(first, start), min(last, stop), LANES):
+            store(out, place - start, low + slope * (load(_STEPS, 0) + (place - middle)))
 
 
 @inlined

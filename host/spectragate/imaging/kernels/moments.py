@@ -8,7 +8,6 @@ import numpy as np
 from spectragate.imaging.kernels.compiled import inlined, kernel, step
 from spectragate.imaging.kernels.rows import (
     SCRATCH_ROW,
-    SPAN,
     FrameTable,
     floats_in,
     prefetch_row,
@@ -19,11 +18,12 @@ from spectragate.imaging.kernels.threads import next_span, share_out
 from spectragate.imaging.pixels import PixelFormat, Pixels
 from spectragate.spectra.grid import Floats, Ints, Singles
 
+_STRIP = 512  # columns summed at a time, so that their totals stay in the first-level cache
 _BAND = 248  # rows summed at a time: so few keep a float32's sums and counts exact
 _AHEAD = 32  # rows fetched ahead of those being summed
 _FEWEST_FOR_FOURS = 16
 # Where each running total of a column starts in one array, which tells the compiler they are apart.
-_CEILING, _PIVOT, _SUM, _SQUARES, _JUMPS, _ODD = (SPAN * place for place in range(6))
+_CEILING, _PIVOT, _SUM, _SQUARES, _JUMPS, _ODD = (_STRIP * place for place in range(6))
 _ZERO = 128  # `_ODD` counts pixels left out in ones, and pixels at zero in these
 
 Strip = tuple[int, int, int, int, int]  # frame, x, width, first row, count of every second row
@@ -95,8 +95,8 @@ def _sum_box(
     frame, region = divmod(box, ceilings.shape[1])
     left, top = boxes[box, 0], boxes[box, 1]
     right, bottom = left + boxes[box, 2], top + boxes[box, 3]
-    for x in range(left, right, SPAN):
-        width = min(SPAN, right - x)
+    for x in range(left, right, _STRIP):
+        width = min(_STRIP, right - x)
         for first in range(top, min(top + 2, bottom)):
             even, odd = sites[first & 1, x & 1], sites[first & 1, ~x & 1]
             limits = ceilings[frame, region, even], ceilings[frame, region, odd]

@@ -22,10 +22,10 @@ Codes = NDArray[np.uint16]
 
 _DECODER = types.int64(*[types.int64] * 4)
 _CACHE_LINE = 64
-SPAN = 512  # the most pixels read at a time, so that a kernel's work stays in the first-level cache
+SPAN = 1024  # the most pixels read at a time
 SCRATCH_ROW = 2 * SPAN + _CACHE_LINE  # in bytes, with room to unpack whole groups at both ends
 _SCRATCH_BYTES = 13 * SCRATCH_ROW  # the most rows that a kernel reads at once
-_FLOATS = 6 * SPAN  # the most that a kernel works in
+_FLOATS = 4 * SPAN  # the most that a kernel works in
 
 
 class FrameTable:
@@ -73,6 +73,15 @@ def _pointer(_context: Any, address: Any) -> Any:
 
 
 @instruction
+def _start_of(_context: Any, row: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        array = context.make_array(row)(context, builder, arguments[0])
+        return builder.ptrtoint(array.data, ir.IntType(64))
+
+    return types.int64(row), emit
+
+
+@instruction
 def _call(_context: Any, decoder: Any, start: Any, x: Any, count: Any, scratch: Any) -> Any:
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         word = ir.IntType(64)
@@ -105,6 +114,12 @@ def floats_in(scratch: int) -> Singles:
 
 
 @inlined
+def prefetch(row: Codes, at: int) -> None:
+    """Ask for a code that is read soon. It need not lie within the row, nor exist."""
+    _prefetch(_pointer(_start_of(row) + 2 * at))
+
+
+@inlined
 def prefetch_row(frames: Ints, frame: int, y: int, x: int, count: int) -> None:
     """Ask for pixels that are read soon: a processor does not foresee a jump of a whole row."""
     start = frames[frame, 0] + y * frames[frame, 1] + (x * frames[frame, 3] >> 3)
@@ -118,6 +133,15 @@ def read_row(frames: Ints, frame: int, y: int, x: int, count: int, scratch: int)
     start, decoder = frames[frame, 0] + y * frames[frame, 1], frames[frame, 2]
     first = _call(decoder, start, x, count, scratch) if decoder else start + 2 * x
     return codes_at(first, count)
+
+
+@inlined
+def copied(codes: Codes, scratch: int) -> Codes:
+    """The codes at address `scratch`, which may be where they were decoded."""
+    copy = codes_at(scratch, len(codes))
+    for i in range(len(codes)):
+        copy[i] = codes[i]
+    return copy
 
 
 @cache
