@@ -21,6 +21,7 @@ from spectragate.inspection.geometry import Defects, Grid, Locate
 from spectragate.inspection.inspector import Inspector
 from spectragate.inspection.job import Job
 from spectragate.inspection.judge import Judge
+from spectragate.spectra.grid import WAVELENGTHS_NM
 from spectragate.spectra.optics import HALO_WIDTHS, Optics
 from tests.benchmarks.harness import Row, error_row, side_by_side, speed_row
 from tests.imaging.support import Bench, area, known_model, responses_of, smooth_spectra
@@ -171,7 +172,7 @@ def region_rows(white, dark, frames):
     )
 
 
-def map_rows(white, dark, frames, standard):
+def map_rows(case, white, dark, frames, standard):
     """The peer folds the model into one matrix and works in strips, one on each core."""
     model = known_model()
     affine = model.predict(np.vstack([np.eye(6), np.zeros(6)])).reflectance @ WEIGHTS
@@ -214,7 +215,7 @@ def map_rows(white, dark, frames, standard):
     meter = Meter(model, REGIONS, "BayerRG12", white, dark, optics=OPTICS)
     ours = partial(meter.difference_map, standard=standard)
     times = side_by_side([peer, ours], 7, fresh(frames, 3))
-    yield speed_row("CIEDE2000 map of 3.1 M cells, against NumPy and colour-science", *times, 40)
+    yield speed_row(case, *times, 40)
     worst = np.abs(peer(frames) - ours(frames)).max()
     case = "  its largest departure from theirs, which leaves the dome's tint"
     yield Row(case, "", f"{worst:.2g}", "", "<= 0.2", worst <= 0.2)
@@ -253,5 +254,9 @@ def rows():
     part, standard = smooth_spectra(2, seed=3)
     frames = bench.frames(responses_of(part))
     yield from region_rows(white, dark, frames)
-    yield from map_rows(white, dark, frames, standard)
+    case = "CIEDE2000 map of 3.1 M cells, against NumPy and colour-science"
+    yield from map_rows(case, white, dark, frames, standard)
+    navy = 0.005 + 0.03 * np.exp(-(((WAVELENGTHS_NM - 450) / 50) ** 2))
+    case = "The same for a navy, which takes every branch of the formulas"
+    yield from map_rows(case, white, dark, bench.frames(responses_of(navy)), 1.1 * navy)
     yield from job_rows(bench, part)

@@ -15,10 +15,11 @@ from spectragate.imaging.kernels.lanes import LANES, Lanes, load, load_pairs, st
 from spectragate.imaging.kernels.rows import (
     SCRATCH_ROW,
     Codes,
+    address_of,
     codes_at,
-    copied,
     prefetch,
     read_row,
+    row_address,
 )
 from spectragate.imaging.response import less_ambient, linear, response_of, signal_of
 from spectragate.spectra.grid import Ints, Singles
@@ -87,10 +88,10 @@ def add_light(
     whites = _read_planes(planes, sensor, _whites(own), place, scratch + 4 * SCRATCH_ROW)
     darks = _read_planes(planes, sensor, _darks(own), place, scratch + 7 * SCRATCH_ROW)
     lit = _read_rows(frames, number, sensor, place, scratch)
-    # In codes. What has been decoded or enlarged lies in scratch, with nothing below it.
+    # In bytes. What has been decoded or enlarged lies in scratch, with nothing below it.
     below = (
-        0 if frames[number, 2] else every * frames[number, 1],
-        0 if sensor["coarseness"] else every * planes[0, 1] // 2,
+        0 if frames[number, 2] else 2 * every * frames[number, 1],
+        0 if sensor["coarseness"] else every * planes[0, 1],
     )
     if share:
         place = run[0] + light["ambient_x"], run[1] + light["ambient_y"], run[2]
@@ -120,11 +121,10 @@ def _darks(parts: _Parts) -> tuple[int, int, int]:
 @inlined
 def _read_rows(frames: Ints, frame: int, sensor: np.void, run: Run, scratch: int) -> _Rows:
     x, y, count, first = 2 * run[0], 2 * run[1], 2 * run[2], sensor["first_row"]
-    upper = read_row(frames, frame, y + first, x, count, scratch)
-    lower = read_row(frames, frame, y + 1 - first, x, count, scratch + SCRATCH_ROW)
-    if run[2] % LANES:  # its last lanes might reach beyond the frame's memory
-        return copied(upper, scratch), copied(lower, scratch + SCRATCH_ROW)
-    return upper, lower
+    return (
+        read_row(frames, frame, y + first, x, count, scratch),
+        read_row(frames, frame, y + 1 - first, x, count, scratch + SCRATCH_ROW),
+    )
 
 
 @inlined
@@ -142,9 +142,9 @@ def _read_planes(
 @inlined
 def _read_plane(planes: Ints, plane: int, coarseness: int, run: Run, scratch: int) -> Codes:
     x, y, count = run
-    blocks = read_row(planes, plane, y >> coarseness, x >> coarseness, count, scratch)
     if not coarseness:
-        return copied(blocks, scratch) if count % LANES else blocks
+        return read_row(planes, plane, y, x, count, scratch)
+    blocks = codes_at(row_address(planes, plane, y >> coarseness, x >> coarseness), count)
     levels = codes_at(scratch, count)
     for i in range(count):
         levels[i] = blocks[np.uint64((x + i >> coarseness) - (x >> coarseness))]
@@ -195,8 +195,8 @@ def _levels(
     rows: _Rows, i: int, below: int, bend: tuple[f32, ...], per_code: f32
 ) -> tuple[Lanes, Lanes, Lanes]:
     """The three parts' linear levels. As in the flat field, the diagonal is averaged first."""
-    prefetch(rows[0], 2 * i + below)
-    prefetch(rows[1], 2 * i + below)
+    prefetch(address_of(rows[0]) + 4 * i + below)
+    prefetch(address_of(rows[1]) + 4 * i + below)
     (a, b), (c, d) = load_pairs(rows[0], 2 * i), load_pairs(rows[1], 2 * i)
     one, two, three = _linear(a, bend), _linear(0.5 * (b + c), bend), _linear(d, bend)
     return one * per_code, two * per_code, three * per_code
@@ -224,8 +224,8 @@ def _response(
     below: int,
     least: f32,
 ) -> Lanes:
-    prefetch(white, i + below)
-    prefetch(dark, i + below)
+    prefetch(address_of(white) + 2 * i + below)
+    prefetch(address_of(dark) + 2 * i + below)
     signal, plate = _signal_of(level, load(dark, i), share), load(white, i) - PLANE_ZERO
     return _response_of(signal, load(stray, i), where_above(plate, least, plate, least), 1)
 

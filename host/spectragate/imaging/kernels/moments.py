@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from spectragate.imaging.kernels.compiled import inlined, kernel, step
+from spectragate.imaging.kernels.lanes import LANES, load, store
 from spectragate.imaging.kernels.rows import (
     SCRATCH_ROW,
     FrameTable,
     floats_in,
+    prefetch,
     prefetch_row,
     read_row,
+    row_address,
     scratch_space,
 )
 from spectragate.imaging.kernels.threads import next_span, share_out
@@ -20,13 +23,17 @@ from spectragate.spectra.grid import Floats, Ints, Singles
 
 _STRIP = 512  # columns summed at a time, so that their totals stay in the first-level cache
 _BAND = 248  # rows summed at a time: so few keep a float32's sums and counts exact
-_AHEAD = 32  # rows fetched ahead of those being summed
+_AHEAD = 16  # rows fetched ahead of those being summed
 _FEWEST_FOR_FOURS = 16
 # Where each running total of a column starts in one array, which tells the compiler they are apart.
-_CEILING, _PIVOT, _SUM, _SQUARES, _JUMPS, _ODD = (_STRIP * place for place in range(6))
+# The gaps keep them from sharing places in the cache.
+_CEILING, _PIVOT, _SUM, _SQUARES, _JUMPS, _ODD = ((_STRIP + LANES) * row for row in range(6))
 _ZERO = 128  # `_ODD` counts pixels left out in ones, and pixels at zero in these
 
 Strip = tuple[int, int, int, int, int]  # frame, x, width, first row, count of every second row
+_Sums = tuple[
+    float, float, float, float, float
+]  # pixels, their total, squares and jumps, and zeros
 
 
 class Moments(NamedTuple):
@@ -113,8 +120,7 @@ def _sum_box(
                     rows &= -4
                 else:
                     _sum_each(frames, (frame, x, width, y, rows), limits, columns, scratch)
-                for parity, colour in enumerate((even, odd)):
-                    _add_columns(columns, parity, width, rows, totals, box, colour)
+                _add_columns(columns, width, rows, totals, box, (even, odd))
                 y += 2 * rows
 
 
@@ -132,29 +138,38 @@ def _sum_fours(
     `then` is the frame, x and y at which the next strip starts.
     """
     frame, x, width, top, rows = strip
-    highest = np.uint16(max(ceiling, 1) - 1)
+    bits = frames[frame, 3]
     _restart(columns, read_row(frames, frame, top, x, width, scratch))
     for y in range(top, top + 2 * rows, 8):
-        for ahead in range(y + _AHEAD, y + _AHEAD + 8, 2):
-            past = ahead - top - 2 * rows
-            soon = (frame, x, ahead) if past < 0 else (then[0], then[1], then[2] + past)
-            prefetch_row(frames, soon[0], soon[2], soon[1], width)
+        past = y + _AHEAD - top - 2 * rows
+        soon = (frame, x, y + _AHEAD) if past < 0 else (then[0], then[1], then[2] + past)
+        ahead, down = row_address(frames, soon[0], soon[2], soon[1]), 2 * frames[soon[0], 1]
         a = read_row(frames, frame, y, x, width, scratch)
         b = read_row(frames, frame, y + 2, x, width, scratch + SCRATCH_ROW)
         c = read_row(frames, frame, y + 4, x, width, scratch + 2 * SCRATCH_ROW)
         d = read_row(frames, frame, y + 6, x, width, scratch + 3 * SCRATCH_ROW)
-        odd = False
+        for i in range(0, width, LANES):
+            for row in range(4):
+                prefetch(ahead + row * down + (i * bits >> 3))
+            second, third = load(b, i), load(c, i)
+            offset = load(a, i) + second + third + load(d, i) - 4 * load(columns, _PIVOT + i)
+            jump = second - third
+            store(columns, _SUM + i, load(columns, _SUM + i) + offset)
+            store(columns, _SQUARES + i, load(columns, _SQUARES + i) + offset * offset)
+            store(columns, _JUMPS + i, load(columns, _JUMPS + i) + jump * jump)
+        lowest, highest = np.uint16(1), np.uint16(0)
         for i in range(width):
-            odd |= (min(a[i], b[i], c[i], d[i]) == 0) | (max(a[i], b[i], c[i], d[i]) > highest)
-            four = np.float32(np.int32(a[i] + b[i] + c[i] + d[i]))
-            offset = four - np.float32(4) * columns[_PIVOT + i]
-            jump = np.float32(b[i]) - np.float32(c[i])
-            columns[_SUM + i] += offset
-            # The squares of four pixels: those of their mean, and three times the noise.
-            columns[_SQUARES + i] += np.float32(1 / 4) * offset**2 + np.float32(3 / 2) * jump**2
-            columns[_JUMPS + i] += np.float32(4 - 4 / rows) * jump**2
-        if odd:
+            lowest, highest = (
+                min(lowest, a[i], b[i], c[i], d[i]),
+                max(highest, a[i], b[i], c[i], d[i]),
+            )
+        if lowest == 0 or highest >= ceiling:
             return False
+    for i in range(width):
+        # The squares of four pixels: those of their mean, and three times the noise.
+        squares, jumps = columns[_SQUARES + i], columns[_JUMPS + i]
+        columns[_SQUARES + i] = np.float32(1 / 4) * squares + np.float32(3 / 2) * jumps
+        columns[_JUMPS + i] = np.float32(4 - 4 / rows) * jumps
     return True
 
 
@@ -194,22 +209,34 @@ def _restart(columns: Singles, first_row: Pixels) -> None:
 
 @step
 def _add_columns(
-    columns: Singles, parity: int, width: int, rows: int, totals: Floats, box: int, colour: int
+    columns: Singles, width: int, rows: int, totals: Floats, box: int, colours: tuple[int, int]
 ) -> None:
-    """Add the even or the odd columns to their colour's totals."""
-    count = total = squares = jumps = zeros = 0.0
-    for i in range(width):
-        own, odd = np.float64(i & 1 == parity), np.int32(columns[_ODD + i])
-        pivot, offsets = np.float64(columns[_PIVOT + i]), np.float64(columns[_SUM + i])
-        kept = rows - odd % _ZERO
-        count += own * kept
-        total += own * (pivot * kept + offsets)
-        squares += own * (columns[_SQUARES + i] + pivot * (pivot * kept + 2 * offsets))
-        jumps += own * columns[_JUMPS + i]
-        zeros += own * (odd // _ZERO)
-    totals[0, box, colour] += count
-    totals[1, box, colour] += total
-    totals[2, box, colour] += squares
-    totals[3, box, colour] += jumps * rows / max(rows - 1, 1)
-    totals[4, box, colour] += (width - parity + 1) // 2 * rows - count
-    totals[5, box, colour] += zeros
+    """Add the even and the odd columns to their colours' totals."""
+    even = odd = 0.0, 0.0, 0.0, 0.0, 0.0
+    for pair in range(width // 2):
+        even = _plus_column(even, columns, 2 * pair, rows)
+        odd = _plus_column(odd, columns, 2 * pair + 1, rows)
+    if width & 1:
+        even = _plus_column(even, columns, width - 1, rows)
+    for parity, (count, total, squares, jumps, zeros) in enumerate((even, odd)):
+        colour = colours[parity]
+        totals[0, box, colour] += count
+        totals[1, box, colour] += total
+        totals[2, box, colour] += squares
+        totals[3, box, colour] += jumps * rows / max(rows - 1, 1)
+        totals[4, box, colour] += (width - parity + 1) // 2 * rows - count
+        totals[5, box, colour] += zeros
+
+
+@inlined
+def _plus_column(sums: _Sums, columns: Singles, i: int, rows: int) -> _Sums:
+    odd, kept = np.int32(columns[_ODD + i]), np.float64(rows)
+    pivot, offsets = np.float64(columns[_PIVOT + i]), np.float64(columns[_SUM + i])
+    kept -= np.int32(odd % _ZERO)
+    return (
+        sums[0] + kept,
+        sums[1] + (pivot * kept + offsets),
+        sums[2] + (columns[_SQUARES + i] + pivot * (pivot * kept + 2 * offsets)),
+        sums[3] + columns[_JUMPS + i],
+        sums[4] + np.int32(odd // _ZERO),
+    )

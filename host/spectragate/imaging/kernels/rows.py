@@ -14,7 +14,8 @@ from numba import cfunc, types
 from numba.np.numpy_support import carray
 from numpy.typing import NDArray
 
-from spectragate.imaging.kernels.compiled import inlined, instruction, versioned
+from spectragate.imaging.kernels.compiled import inlined, instruction, step, versioned
+from spectragate.imaging.kernels.lanes import LANES
 from spectragate.imaging.pixels import PACKINGS, PixelFormat, Pixels
 from spectragate.spectra.grid import Ints, Singles
 
@@ -29,7 +30,10 @@ _FLOATS = 4 * SPAN  # the most that a kernel works in
 
 
 class FrameTable:
-    """Frames of one format. `rows` holds each one's address, stride, decoder and pixel's bits."""
+    """Frames of one format.
+
+    `rows` holds each one's address, stride, decoder, bits of a pixel, and width in pixels.
+    """
 
     def __init__(self, pixel_format: PixelFormat, frames: Sequence[Pixels]) -> None:
         self._frames = [  # held, so that the addresses stay good
@@ -39,8 +43,9 @@ class FrameTable:
         decoder = _decoder(pixel_format.packing).address if pixel_format.dtype == np.uint8 else 0
         pixels, elements = pixel_format.group
         bits = 8 * pixel_format.dtype.itemsize * elements // pixels
+        width = frames[0].shape[1] // elements * pixels
         self.rows: Ints = np.array(
-            [(_address(frame), frame.strides[0], decoder, bits) for frame in self._frames]
+            [(_address(frame), frame.strides[0], decoder, bits, width) for frame in self._frames]
         )
 
 
@@ -73,7 +78,7 @@ def _pointer(_context: Any, address: Any) -> Any:
 
 
 @instruction
-def _start_of(_context: Any, row: Any) -> Any:
+def address_of(_context: Any, row: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         array = context.make_array(row)(context, builder, arguments[0])
         return builder.ptrtoint(array.data, ir.IntType(64))
@@ -97,7 +102,7 @@ def _prefetch(_context: Any, pointer: Any) -> Any:
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [arguments[0].type, word, word, word])
         function = builder.module.declare_intrinsic("llvm.prefetch", fnty=kind)
-        builder.call(function, [arguments[0], word(0), word(2), word(1)])  # read, level 2, data
+        builder.call(function, [arguments[0], word(0), word(3), word(1)])  # read, level 1, data
 
     return types.void(types.voidptr), emit
 
@@ -114,34 +119,48 @@ def floats_in(scratch: int) -> Singles:
 
 
 @inlined
-def prefetch(row: Codes, at: int) -> None:
-    """Ask for a code that is read soon. It need not lie within the row, nor exist."""
-    _prefetch(_pointer(_start_of(row) + 2 * at))
+def row_address(frames: Ints, frame: int, y: int, x: int) -> int:
+    return int(frames[frame, 0] + y * frames[frame, 1] + (x * frames[frame, 3] >> 3))
+
+
+@inlined
+def prefetch(address: int) -> None:
+    """Ask for memory that is read soon: a processor does not foresee a jump of a whole row.
+
+    The address need not exist. A processor drops most of a burst, so ask within a loop of work.
+    """
+    _prefetch(_pointer(address))
 
 
 @inlined
 def prefetch_row(frames: Ints, frame: int, y: int, x: int, count: int) -> None:
-    """Ask for pixels that are read soon: a processor does not foresee a jump of a whole row."""
-    start = frames[frame, 0] + y * frames[frame, 1] + (x * frames[frame, 3] >> 3)
+    start = row_address(frames, frame, y, x)
     for line in range(start & -_CACHE_LINE, start + (count * frames[frame, 3] >> 3), _CACHE_LINE):
-        _prefetch(_pointer(line))
+        prefetch(line)
 
 
 @inlined
 def read_row(frames: Ints, frame: int, y: int, x: int, count: int, scratch: int) -> Codes:
-    """`count` codes from (x, y) on: in place if they are 16-bit, else at address `scratch`."""
+    """`count` codes from (x, y) on: in place where that can be, or else at address `scratch`.
+
+    The memory behind them may be read up to a whole number of pairs of lanes.
+    """
     start, decoder = frames[frame, 0] + y * frames[frame, 1], frames[frame, 2]
-    first = _call(decoder, start, x, count, scratch) if decoder else start + 2 * x
+    if decoder:
+        first = _call(decoder, start, x, count, scratch)
+    elif x + (count + 2 * LANES - 1 & -2 * LANES) > frames[frame, 4]:
+        first = _copy(start + 2 * x, count, scratch)
+    else:
+        first = start + 2 * x
     return codes_at(first, count)
 
 
-@inlined
-def copied(codes: Codes, scratch: int) -> Codes:
-    """The codes at address `scratch`, which may be where they were decoded."""
-    copy = codes_at(scratch, len(codes))
-    for i in range(len(codes)):
+@step
+def _copy(address: int, count: int, scratch: int) -> int:
+    codes, copy = codes_at(address, count), codes_at(scratch, count)
+    for i in range(count):
         copy[i] = codes[i]
-    return copy
+    return scratch
 
 
 @cache
