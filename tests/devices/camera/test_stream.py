@@ -25,12 +25,13 @@ def fire(rig, numbers):
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_format_arrives_bit_for_bit_without_its_padding(plug_in, connect, inbox, name):
-    pixel_format = PixelFormat.parse(name)
-    codes = np.random.default_rng(1).integers(0, 2**pixel_format.bits, (48, 64), np.uint16)
-    rig = plug_in(lambda *_: codes, pixel_format=name, padding=7)
+    pixel_format, padding = PixelFormat.parse(name), 6 + FORMATS.index(name) % 3
+    codes = np.random.default_rng(1).integers(0, 2**pixel_format.bits, (5, 200, 64), np.uint16)
+    rig = plug_in(lambda *shot: codes[shot[2]], height=200, pixel_format=name, padding=padding)
     assert connect(rig).info.pixel_format == name
-    rig.pulse(0, 1000)
-    np.testing.assert_array_equal(pixel_format.unpack(inbox.take().pixels), codes)
+    fire(rig, range(5))
+    frames = [inbox.take() for _ in range(5)]  # some in the producer's buffers, and some copied
+    np.testing.assert_array_equal([pixel_format.unpack(one.pixels) for one in frames], codes)
 
 
 @pytest.mark.parametrize("transport", ["GEV", "U3V"])
@@ -125,18 +126,34 @@ def test_a_frame_that_is_dropped_unreleased_frees_its_slot_but_a_view_keeps_it(
     assert (corner == 1).all()
 
 
-def test_a_12_megapixel_ring_fits_a_cycle_but_occupies_only_what_is_on_loan(
+def test_a_12_megapixel_ring_fits_any_cycle_and_copies_no_frame_of_two_lights(
     plug_in, connect, inbox
 ):
-    codes = np.full((3000, 4096), 9, np.uint16)
-    rig = plug_in(lambda *_: codes, width=4096, height=3000)
+    frame_bytes = 2 * 3000 * 4096
+    rig = plug_in(lambda *shot: np.full((3000, 4096), shot[2], np.uint16), width=4096, height=3000)
     connect(rig)
-    for number in range(6):
-        fire(rig, [number])
-        frame = inbox.take()
-        assert frame.pixels[-1, -1] == 9
-        frame.release()
+    for cycle in range(4):
+        frames = []
+        for number in range(3 * cycle, 3 * cycle + 3):
+            fire(rig, [number])
+            frames.append(inbox.take())
+        for number, frame in enumerate(frames, 3 * cycle):
+            assert (frame.pixels == number).all()
+            frame.release()
     files = Path(f"/proc/{rig.host_pid}/fd").iterdir()
     ring = next(file for file in files if "memfd:frames" in str(file.resolve())).stat()
-    assert 17 * codes.nbytes < ring.st_size <= 500e6
-    assert ring.st_blocks * 512 < 2 * codes.nbytes
+    buffers = 7 * frame_bytes  # four for the producer, and three to lend
+    assert 17 * frame_bytes < ring.st_size - buffers <= 500e6
+    assert ring.st_blocks * 512 == pytest.approx(buffers, rel=0.01)
+
+
+def test_frames_on_loan_leave_the_producer_its_buffers_for_a_burst(plug_in, connect, inbox):
+    rig = plug_in(numbered)
+    connect(rig)
+    fire(rig, range(10))
+    held = [inbox.take() for _ in range(10)]
+    rig.hang()
+    fire(rig, range(10, 74))
+    rig.resume()
+    held += [inbox.take() for _ in range(64)]
+    assert [frame.pixels[-1, -1] for frame in held] == list(range(74))

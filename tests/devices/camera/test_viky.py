@@ -52,10 +52,10 @@ def test_our_pixels_are_those_that_harvesters_decodes(cleanup, monkeypatch):
     monkeypatch.setattr(acquirer, "try_fetch", fetch_and_decode)
     info = CameraInfo(kind, serial, "Mono8", 320, 200, "shared", 1, 1, 0, {})
     memory = cleanup.enter_context(os.fdopen(os.memfd_create("frames")))
+    stream = Acquisition(acquirer, info, Ring(memory.fileno(), info), wait_ms=20)
     ring = Ring(memory.fileno(), info)
-    stream = Acquisition(acquirer, info, ring, wait_ms=20)
-    arrivals = [wait_for(stream.fetch) for _ in range(3)]
+    arrivals = [wait_for(stream.fetch) for _ in range(5)]  # three are lent, and two are copied
     assert arrivals[0].id < arrivals[1].id < arrivals[2].id
     for arrival, expected in zip(arrivals, decoded, strict=True):
         assert np.ptp(expected) > 0
-        np.testing.assert_array_equal(ring.borrow(arrival.slot)[0], expected)
+        np.testing.assert_array_equal(ring.borrow(arrival.loan)[0], expected)

@@ -158,8 +158,8 @@ class GenicamCamera:
 
     def _frame(self, arrival: Arrival) -> Frame:
         assert self._ring is not None
-        slot = arrival.slot
-        pixels, release = (None, lambda: None) if slot is None else self._ring.borrow(slot)
+        loan = arrival.loan
+        pixels, release = (None, lambda: None) if loan is None else self._ring.borrow(loan)
         return Frame(pixels, arrival.id, arrival.timestamp_us, arrival.arrived_s, release)
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from spectragate.contract.devices import CameraSettings
 from spectragate.devices.camera.interface import CameraInfo
+from spectragate.devices.camera.ring import Loan
 
 _LONGEST_PACKET = 65_536
 
@@ -44,9 +45,9 @@ class Done(msgspec.Struct, tag=True):
 
 
 class Arrival(msgspec.Struct, tag=True):
-    """A frame, whose pixels lie in a slot of the ring unless they were lost."""
+    """A frame, whose pixels lie in the ring unless they were lost."""
 
-    slot: int | None
+    loan: Loan | None
     id: int | None
     timestamp_us: float | None
     arrived_s: float

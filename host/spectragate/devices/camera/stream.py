@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from genicam import gentl
 from harvesters.core import Callback, ImageAcquirer
-from numpy.typing import NDArray
 
+from spectragate.devices.camera.buffers import LENDABLE, SharedBuffers
 from spectragate.devices.camera.features import Features
 from spectragate.devices.camera.interface import CameraInfo
 from spectragate.devices.camera.messages import Arrival
-from spectragate.devices.camera.ring import Ring
+from spectragate.devices.camera.ring import Loan, Ring
 from spectragate.errors import DeviceError
 
 # The producer drops a frame in silence when it has no buffer, and harvesters gives it three.
-# They need only bridge the time until this process has copied a frame to the ring. A link carries
+# They need only bridge the time until this process has passed a frame on. A link carries
 # so many bytes a second, so their bytes say how long that may take: 0.1 s at 10 Gbit/s.
 _BUFFER_BUDGET_BYTES = 120_000_000
 _FEWEST_BUFFERS, _MOST_BUFFERS = 4, 64
@@ -64,7 +64,9 @@ class Acquisition:
         acquirer.timeout_period_on_update_event_data_call = wait_ms
         affordable = _BUFFER_BUDGET_BYTES // (ring.row_bytes * info.height)
         buffers = min(max(affordable, _FEWEST_BUFFERS), _MOST_BUFFERS)
-        acquirer.num_buffers = max(buffers, acquirer.min_num_buffers)
+        acquirer.num_buffers = max(buffers, acquirer.min_num_buffers) + LENDABLE
+        self._buffers = SharedBuffers(ring)
+        acquirer._create_raw_buffers = self._buffers.allocate  # or else every frame is copied
         acquirer.start()
 
     def fetch(self) -> Arrival | None:
@@ -73,21 +75,30 @@ class Acquisition:
         # Raw, because harvesters would unpack the pixels, which takes longer than measuring them.
         buffer = self._acquirer.try_fetch(timeout=self._wait_ms / 2000, is_raw=True)
         arrived_s = time.monotonic()
+        for released in self._buffers.take_back():
+            _give_back(released)
         if buffer is None:
             self._ring.shrink()
             return Arrival(None, None, None, arrived_s) if self._incomplete.seen else None
-        rows, frame_id = self._rows(buffer), _if_known(buffer, "frame_id")
-        arrival = Arrival(
-            slot=None if rows is None else self._ring.store(rows),
-            id=None if frame_id is None else self._counter.unwrap(frame_id),
-            timestamp_us=self._timestamp_us(buffer),
-            arrived_s=arrived_s,
-        )
-        buffer.parent.queue_buffer(buffer)
-        return arrival
+        frame_id, timestamp_us = _if_known(buffer, "frame_id"), self._timestamp_us(buffer)
+        frame_id = None if frame_id is None else self._counter.unwrap(frame_id)
+        return Arrival(self._pass_on(buffer), frame_id, timestamp_us, arrived_s)
 
-    def _rows(self, buffer: Any) -> NDArray[np.uint8] | None:
-        """The picture's bytes without padding, or None if the camera did not send them all."""
+    def _pass_on(self, buffer: Any) -> Loan | None:
+        """Lend the buffer itself or else a copy, if the camera has sent the whole picture."""
+        if (layout := self._layout(buffer)) is None:
+            loan = None
+        elif loan := self._buffers.lend(buffer, *layout):
+            return loan
+        else:
+            shape, (start, stride) = (self._info.height, self._ring.row_bytes), layout
+            rows = np.ndarray(shape, np.uint8, buffer.raw_buffer, start, (stride, 1))
+            loan = self._ring.store(rows)
+        _give_back(buffer)
+        return loan
+
+    def _layout(self, buffer: Any) -> tuple[int, int] | None:
+        """Where the picture starts and how far apart its rows lie, or None if some are missing."""
         width, height, row_bytes = self._info.width, self._info.height, self._ring.row_bytes
         size = _if_known(buffer, "width") or width, _if_known(buffer, "height") or height
         if size != (width, height):
@@ -97,13 +108,22 @@ class Acquisition:
         filled = _if_known(buffer, "size_filled") or len(buffer.raw_buffer)
         if filled < start + stride * (height - 1) + row_bytes:
             return None  # the rest of the buffer still holds an earlier frame
-        return np.ndarray((height, row_bytes), np.uint8, buffer.raw_buffer, start, (stride, 1))
+        return start, stride
 
     def _timestamp_us(self, buffer: Any) -> float | None:
         if nanoseconds := _if_known(buffer, "timestamp_ns"):
             return float(nanoseconds / 1000)
         ticks = _if_known(buffer, "timestamp")
         return ticks * 1_000_000 / self._ticks_per_s if ticks and self._ticks_per_s else None
+
+
+def _give_back(buffer: Any) -> None:
+    """Queue a buffer again.
+
+    Clearing it takes as long as a copy. It is needed only if the producer does not say how much it
+    has filled, so that the rest of a short frame is black and not an earlier frame's.
+    """
+    buffer.parent.queue_buffer(buffer, clear_buffer=not _if_known(buffer, "size_filled"))
 
 
 def _if_known(module: Any, name: str) -> Any:
