@@ -1,16 +1,11 @@
 """Commands as a user calls them, each in a new process, beside the same ones of the first release.
 
-That release is taken from git. Both run on the same libraries, and with their bytecode cached.
+Both run with their bytecode cached.
 """
 
-import io
 import os
 import shutil
-import subprocess
-import sys
-import tarfile
 import tempfile
-import time
 from contextlib import chdir
 from pathlib import Path
 
@@ -26,35 +21,10 @@ from spectragate.spectra.writing import write_responses, write_spectra
 from tests.benchmarks import million
 from tests.benchmarks.bench_correction import real_pairs
 from tests.benchmarks.harness import Row, error_row, real_data, side_by_side
+from tests.benchmarks.release import both_versions
 from tests.benchmarks.simulated_protocol import TRAINING, Imager, samples
 
-RELEASE = "769ea32"
-ROOT = Path(__file__).absolute().parents[2]
 STUDY_S = 60
-
-
-class Version:
-    """The source in one folder, and a folder for what it writes."""
-
-    def __init__(self, source, place):
-        self.place = Path(place).absolute()
-        self.place.mkdir()
-        packages = (str(source / part) for part in ("host", "device_firmware", "shared", "."))
-        self._environment = os.environ | {
-            "PYTHONPATH": os.pathsep.join(packages),
-            "PYTHONDONTWRITEBYTECODE": "",
-            "PYTHONPYCACHEPREFIX": str(self.place.with_name("bytecode")),
-        }
-
-    def python(self, *arguments):
-        """Run it, and give the seconds that it took."""
-        command, start = [sys.executable, *map(str, arguments)], time.perf_counter()
-        done = subprocess.run(command, cwd=self.place, env=self._environment, capture_output=True)
-        assert done.returncode == 0, done.stderr.decode()
-        return time.perf_counter() - start
-
-    def run(self, command):
-        return self.python("-m", "spectragate", *command.split())
 
 
 def compared(released_s, ours_s):
@@ -142,11 +112,8 @@ def study_rows(versions, data):
 
 def rows():
     data = real_data().absolute()
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
     with tempfile.TemporaryDirectory() as place, chdir(place):
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(source := Path(place, "source"), filter="data")
-        versions = Version(source, "released"), Version(ROOT, "ours")
+        versions = both_versions(place)
         yield from cold_rows(versions, data)
         yield from correction_rows(versions, data)
         yield from export_rows(versions)

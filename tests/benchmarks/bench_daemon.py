@@ -1,5 +1,10 @@
-"""The whole daemon: at a 12 MP camera's full rate with every client in use, and on small frames."""
+"""The whole daemon: at a 12 MP camera's full rate with every client in use, and on small frames.
 
+At the full rate it takes turns with the first release, which runs its own form of this benchmark.
+That release has no PLC servers, and nobody watches its console.
+"""
+
+import json
 import os
 import subprocess
 import tempfile
@@ -31,6 +36,7 @@ from spectragate.station.store.jobs import write_job
 from tests.benchmarks.bench_messaging import paho_rate, sync_s
 from tests.benchmarks.bench_plc import SPAWN, apart, plc_tables
 from tests.benchmarks.harness import Row
+from tests.benchmarks.release import both_versions
 from tests.rig.bench import commissioned
 from tests.rig.mosquitto import Mosquitto, Subscriber
 from tests.rig.plc import ModbusSocket, NodeOpcUa, reserved_address
@@ -39,10 +45,20 @@ from tests.rig.wired import Wired
 
 FRAME_PERIOD_MS = 1000 / 23.5
 FULL_SIZE = {"width": 4096, "height": 3000, "readout_us": 33_000}
-AIM_CORES, AIM_MB, AIM_MS = 0.2, 500, 5.8
+AIM_CORES, AIM_MB = 0.2, 500
+ROUNDS = 3
 TWELVE_REGIONS = Job(grid=Grid(x=1248, y=900, width=1600, height=1200, rows=3, columns=4, fill=0.4))
 FULL_SIZE_PARTS = 400
 SMALL_PARTS = 10_000
+# Either version's `full_size_rows` gives the parts that passed, cores, memory, and two delays.
+ONE_RUN = """
+import json, pathlib, tempfile
+from tests.benchmarks.bench_daemon import full_size_rows
+with tempfile.TemporaryDirectory() as folder:
+    rows = list(full_size_rows(pathlib.Path(folder)))
+figures = [float(row.ours.split()[0]) for row in rows]
+pathlib.Path("figures.json").write_text(json.dumps([rows[0].met, *figures[1:]]))
+"""
 
 
 class Playback:
@@ -161,15 +177,38 @@ def full_size_rows(folder):
         wait_for(lambda: min(taken()) >= len(heard_at))
     rate = (len(frames_at) - 3) / (frames_at[-1] - frames_at[2])
     good = sum(msgspec.json.decode(payload)["verdict"] == "pass" for _, payload in heard_at)
-    case = f"12 MP through harvesters at {rate:.1f} frames/s"
-    met = good == FULL_SIZE_PARTS and rate > 23.4
-    yield Row(f"{case}: parts sent, and passed", f"{FULL_SIZE_PARTS}", f"{good}", "", "all", met)
-    yield Row("  cores used", "", f"{share:.2f}", "", f"<= {AIM_CORES}", share <= AIM_CORES)
-    yield Row("  memory used", "", f"{used_mb:.0f} MB", "", f"<= {AIM_MB}", used_mb <= AIM_MB)
+    yield Row("parts that passed", "", f"{good}", met=good == FULL_SIZE_PARTS and rate > 23.4)
+    yield Row("cores", "", f"{share:.2f}")
+    yield Row("memory", "", f"{used_mb:.0f} MB")
     delays_ms = [1e3 * (s - sent) for (s, _), sent in zip(heard_at, frames_at[2::3], strict=False)]
-    median, worst = np.percentile(delays_ms, [50, 99])
-    yield Row("  last frame to a subscriber, 12 regions, median", "", f"{median:.1f} ms")
-    yield Row("  99th percentile", "", f"{worst:.1f} ms", "", f"<= {AIM_MS}", worst <= AIM_MS)
+    for percentile in 50, 99:
+        yield Row("delay", "", f"{np.percentile(delays_ms, percentile):.1f} ms")
+
+
+def one_run(version):
+    version.python("-c", ONE_RUN)
+    return json.loads((version.place / "figures.json").read_text())
+
+
+def side_by_side_rows(folder):
+    """The middle figures of each version's runs. The first run also compiles the kernels."""
+    versions = both_versions(folder)
+    runs = np.array([[one_run(version) for version in versions] for _ in range(ROUNDS)])
+    (_, *released), (_, *ours) = np.median(runs, axis=0)
+    case = f"12 MP through harvesters at 23.5 frames/s: runs that passed all {FULL_SIZE_PARTS}"
+    whole = runs[..., 0].sum(axis=0)
+    yield Row(case, *(f"{count:.0f}" for count in whole), "", "all", whole[1] == ROUNDS)
+    cases = (
+        "cores",
+        "memory (MB)",
+        "last frame to a subscriber, median (ms)",
+        "99th percentile (ms)",
+    )
+    limits = AIM_CORES, AIM_MB, None, released[-1]
+    for case, theirs, own, limit in zip(cases, released, ours, limits, strict=True):
+        target = (f"<= {limit:g}", own <= limit) if limit else ()
+        yield Row(f"  {case}", f"{theirs:g}", f"{own:g}", f"{own / theirs:.2f}x", *target)
+    yield Row("  the same in each run", *(" ".join(map(str, ms)) + " " for ms in runs[..., -1].T))
 
 
 def small_frame_rows(path):
@@ -204,4 +243,4 @@ def small_frame_rows(path):
 def rows():
     with tempfile.TemporaryDirectory() as folder:
         yield from small_frame_rows(Path(folder))
-        yield from full_size_rows(Path(folder))
+        yield from side_by_side_rows(Path(folder))
