@@ -171,12 +171,12 @@ def test_a_sample_in_view_is_mapped(tmp_path, cli):
 
 _COUNT_KERNELS = """
 import pathlib, sys
-from spectragate.imaging.kernels import differences, moments, plane_sums, ratios, sweep
+from spectragate.imaging.kernels import differences, formula, moments, plane_sums, ratios, sweep
 from tests.station.test_whole_field import STAINED, running
 from spectragate.station.store.folder import Folder
 
 def loaded():
-    modules = differences, moments, plane_sums, ratios, sweep
+    modules = differences, formula, moments, plane_sums, ratios, sweep
     kernels = (k for m in modules for k in vars(m).values())
     return [len(k.overloads) for k in kernels if hasattr(k, "overloads")]
 

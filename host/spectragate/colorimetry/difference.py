@@ -1,12 +1,14 @@
 """Colour differences."""
 
+from typing import Any
+
 import numpy as np
 
 from spectragate.spectra.grid import Floats
 
-# T is 1 plus these four waves of the hue.
-_HARMONICS, _PHASES = np.array([1.0, 2, 3, 4]), np.radians([-30, 0, 6, -63])
-_AMPLITUDES = np.array([-0.17, 0.24, 0.32, -0.20])
+Values = Any  # arrays that broadcast against each other or, in a kernel, single numbers
+
+_DEGREE = np.pi / 180
 BLUE, _BLUE_WIDTH, _MOST_ROTATION = np.radians([275, 25, 60]).tolist()
 _TURN = 2 * np.pi
 
@@ -14,22 +16,25 @@ _TURN = 2 * np.pi
 def de2000(standard: Floats, sample: Floats) -> Floats:
     """CIEDE2000 between Lab colours, (..., 3), which broadcast against each other.
 
-    As Sharma, Wu and Dalal (2005) state it. colour-science gives the same, but its checks and
-    conversions would take a third of a part's time.
+    colour-science gives the same, but takes far longer for its checks and conversions.
     """
-    (l1, a1, b1), (l2, a2, b2) = (
-        (lab[..., 0], lab[..., 1], lab[..., 2]) for lab in (standard, sample)
+    return np.asarray(
+        de2000_of(*(lab[..., axis] for lab in (standard, sample) for axis in range(3)))
     )
-    stretch = 1.5 - 0.5 * _vividness(0.5 * (np.hypot(a1, b1) + np.hypot(a2, b2)))
-    (c1, h1), (c2, h2) = _polar(stretch * a1, b1), _polar(stretch * a2, b2)
+
+
+def de2000_of(l1: Values, a1: Values, b1: Values, l2: Values, a2: Values, b2: Values) -> Values:
+    """CIEDE2000 as Sharma, Wu and Dalal (2005) state it. It is compiled too, with its helpers."""
+    stretch = 1.5 - 0.5 * vividness(0.5 * (np.hypot(a1, b1) + np.hypot(a2, b2)))
+    (c1, h1), (c2, h2) = polar(stretch * a1, b1), polar(stretch * a2, b2)
     half_turn = 0.5 * (h2 - h1)
     half_turn -= np.pi * np.rint(half_turn / np.pi)  # the shorter way round
     chroma, hue, from_mid = 0.5 * (c1 + c2), (h1 + half_turn) % _TURN, (0.5 * (l1 + l2) - 50) ** 2
     dl = (l2 - l1) / (1 + 0.015 * from_mid / np.sqrt(20 + from_mid))
     dc = (c2 - c1) / (1 + 0.045 * chroma)
     dh = 2 * np.sqrt(c1 * c2) * np.sin(half_turn) / (1 + 0.015 * chroma * hue_weight(hue))
-    rotation = _vividness(chroma) * blue_rotation(hue - BLUE)
-    return np.asarray(np.sqrt(dl * dl + dc * dc + dh * (dh + rotation * dc)))
+    rotation = vividness(chroma) * blue_rotation(hue - BLUE)
+    return np.sqrt(dl * dl + dc * dc + dh * (dh + rotation * dc))
 
 
 def de94(standard: Floats, sample: Floats, textiles: bool = False) -> Floats:
@@ -41,7 +46,7 @@ def de94(standard: Floats, sample: Floats, textiles: bool = False) -> Floats:
 
 def cmc(standard: Floats, sample: Floats, of_lightness: float, of_chroma: float) -> Floats:
     """CMC(l:c), as ISO 105-J03 states it."""
-    lightness, (chroma, hue) = standard[..., 0], _polar(standard[..., 1], standard[..., 2])
+    lightness, (chroma, hue) = standard[..., 0], polar(standard[..., 1], standard[..., 2])
     degrees = np.degrees(hue)
     by_hue = np.where(
         (degrees >= 164) & (degrees <= 345),
@@ -55,14 +60,15 @@ def cmc(standard: Floats, sample: Floats, of_lightness: float, of_chroma: float)
     return _in_ellipsoid(standard, sample, of_lightness * sl, of_chroma * sc, sh)
 
 
-def hue_weight(hue: Floats) -> Floats:
+def hue_weight(hue: Values) -> Values:
     """The formula's T, for hues in radians."""
-    return np.asarray(1 + np.cos(hue[..., None] * _HARMONICS + _PHASES) @ _AMPLITUDES)
+    slow = -0.17 * np.cos(hue - 30 * _DEGREE) + 0.24 * np.cos(2 * hue)
+    return 1 + slow + 0.32 * np.cos(3 * hue + 6 * _DEGREE) - 0.20 * np.cos(4 * hue - 63 * _DEGREE)
 
 
-def blue_rotation(from_blue: Floats) -> Floats:
+def blue_rotation(from_blue: Values) -> Values:
     """The formula's R_T for the most vivid colours, by the hue's angle from blue in radians."""
-    return np.asarray(-2 * np.sin(_MOST_ROTATION * np.exp(-((from_blue / _BLUE_WIDTH) ** 2))))
+    return -2 * np.sin(_MOST_ROTATION * np.exp(-((from_blue / _BLUE_WIDTH) ** 2)))
 
 
 def _in_ellipsoid(
@@ -75,10 +81,10 @@ def _in_ellipsoid(
     return np.asarray(np.sqrt((step[..., 0] / sl) ** 2 + (dc / sc) ** 2 + dh_squared / sh**2))
 
 
-def _polar(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+def polar(a: Values, b: Values) -> tuple[Values, Values]:
     return np.hypot(a, b), np.arctan2(b, a) % _TURN
 
 
-def _vividness(chroma: Floats) -> Floats:
+def vividness(chroma: Values) -> Values:
     seventh = chroma**7
-    return np.asarray(np.sqrt(seventh / (seventh + 25.0**7)))
+    return np.sqrt(seventh / (seventh + 25.0**7))

@@ -1,5 +1,6 @@
 """Serving the console on a thread of its own."""
 
+import asyncio
 import socket
 import threading
 from collections.abc import Iterator
@@ -35,8 +36,8 @@ def serve_console(settings: ConsoleSettings, api: StationApi) -> Iterator[str]:
             if stopping.wait(_RETRY_S):
                 return
             listener = _listen(host, port, api)
-        with listener:
-            server.run([listener])
+        with listener, asyncio.Runner(loop_factory=api.view.new_event_loop) as runner:
+            runner.run(server.serve([listener]))
 
     listener = _listen(host, port, api)
     url = _url(config, *(listener.getsockname()[:2] if listener else (host, port)))

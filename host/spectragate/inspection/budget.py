@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from spectragate.calibration.reference_state import Drift
-from spectragate.colorimetry.difference import de2000
 from spectragate.colorimetry.illuminants import checked_as, cie_name
 from spectragate.colorimetry.lab import relative_to_lab, relative_weights
 from spectragate.contract.messages import LAB_C, UNTOLD
+from spectragate.imaging.kernels.formula import CompiledFormula
 from spectragate.imaging.stray_light import STRAY_LEFT
 from spectragate.inspection.job import Job
 from spectragate.inspection.observation import Circumstances
@@ -43,6 +43,7 @@ class Term(IntEnum):
 # that may miss, with light trapped in its surface, a nanometre along, and then one for each
 # channel's response.
 SCALE, _TINT, _LIFT, WARMTH, _MISS, _TRAP, _SHIFT, _CHANNELS = range(8)
+_DE2000 = CompiledFormula("de2000")
 _NUDGE = 1e-3  # of a step: small enough for the formulas to be linear
 _RAMP = np.linspace(1, -1, BANDS)
 _NINETY = 1.645  # standard deviations
@@ -101,7 +102,7 @@ class Budget:
         self, model: Model, job: Job, standard: Standard | None, thermochromism: Thermochromism
     ) -> None:
         self._job, self._standard, self._thermochromism = job, standard, thermochromism
-        self._slopes, self._formula = model.slopes(job.material), job.difference
+        self._slopes, self._formula = model.slopes(job.material), CompiledFormula.of(job.difference)
         self._weights = np.array([relative_weights(i, job.observer) for i in job.illuminants])
         self._surface = _SURFACES["like-chart" if job.material else job.surface]
         self._from_lab = bool(job.standards) and (standard is None or standard.other_head is None)
@@ -112,7 +113,7 @@ class Budget:
         own = lab[:, :, :1]
         harder = np.array([_harder_under(model, name) for name in job.illuminants])[:, None]
         # An error of no known shape may lie in the direction that this formula weighs most.
-        stretch = self._formula(own, own + _DIRECTIONS) / de2000(own, own + _DIRECTIONS)
+        stretch = self._formula(own, own + _DIRECTIONS) / _DE2000(own, own + _DIRECTIONS)
         self._stretch = (stretch.max(axis=2) * harder)[..., None]
         ways = (self._formula(own, own + way * (lab[:, :, 1:] - own)) for way in (1, -1))
         self._step_sizes = np.maximum(*ways) / _NUDGE
@@ -127,7 +128,7 @@ class Budget:
         """The terms for spectra with the model's `uncertainty`, whose responses had this noise."""
         spectra = self._nudged(reflectance)
         lab = relative_to_lab(spectra @ relative_weights())
-        step_sizes = de2000(lab[:, :1], lab[:, 1:]) / _NUDGE
+        step_sizes = _DE2000(lab[:, :1], lab[:, 1:]) / _NUDGE
         traits = _Traits(np.abs(lab[:, 0, 0] + 16), step_sizes[:, _SHIFT] + _LEAST_PER_NM, noise)
         sizes = self._against_lab(traits, uncertainty, seen)
         colour = np.sqrt(_squares(sizes.steps, step_sizes) + sizes.plain**2)

@@ -10,6 +10,7 @@ from spectragate.colorimetry.lab import relative_to_lab, relative_weights
 from spectragate.contract.messages import UNTOLD, PartState, Verdict
 from spectragate.contract.regions import Region
 from spectragate.contract.results import Belt
+from spectragate.imaging.kernels.formula import CompiledFormula
 from spectragate.inspection.budget import Budget, BudgetTerms, total
 from spectragate.inspection.job import Job
 from spectragate.inspection.judgement import Comparison, Judgement
@@ -64,7 +65,7 @@ class Judge:
         self.taught, self.belt, self.thermochromism = taught, belt, thermochromism
         self.standard = standard = standard_for(model, job, regions, taught, thermochromism)
         self.budget = Budget(model, job, standard, thermochromism)
-        self._formula = job.difference
+        self.formula = CompiledFormula.of(job.difference)
         self._weights = np.array([relative_weights(i, job.observer) for i in job.illuminants])
         self._belt = None
         if belt is not None and job.check_belt:
@@ -113,7 +114,7 @@ class Judge:
         unread = np.isnan(uncertainty)
         if self.job.sort and not unread.all():
             return sorted_judgement(
-                self._formula,
+                self.formula,
                 self.job.tolerance,
                 self._choices_lab,
                 relative_to_lab(reflectance[~unread] @ self._weights),
@@ -127,7 +128,7 @@ class Judge:
             return self._unjudged(unread, seen, terms)
         lab = relative_to_lab(reflectance @ self._weights)
         comparison = Comparison(
-            self._formula(self.standard_lab, lab),
+            self.formula(self.standard_lab, lab),
             total(terms.difference),
             components(self.standard_lab, lab),
         )
@@ -182,7 +183,7 @@ class Judge:
         return self._belt.finds_belt(*relative_to_lab(both @ self._weights[0]))
 
     def _first_difference(self, reflectance: Floats) -> Floats:
-        return self._formula(self.standard_lab[0], relative_to_lab(reflectance @ self._weights[0]))
+        return self.formula(self.standard_lab[0], relative_to_lab(reflectance @ self._weights[0]))
 
     def _findings(
         self,

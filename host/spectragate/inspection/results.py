@@ -54,7 +54,7 @@ def deciding_of(judge: Judge, judgement: Judgement) -> Deciding | None:
     judge, least = judge.behind(judgement), found.difference - found.uncertainty
     ranking = least if least.max() > judge.job.tolerance else found.difference + found.uncertainty
     at = illuminant, region = divmod(int(ranking.argmax()), len(judge.regions))
-    component = judge.job.difference.leading(judge.standard_lab[at], found.components[at])
+    component = judge.formula.leading(judge.standard_lab[at], found.components[at])
     return Deciding(
         region=judge.regions[region].name,
         illuminant=judge.job.illuminants[illuminant],

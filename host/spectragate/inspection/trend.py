@@ -51,7 +51,7 @@ class Trend:
             return
         job, standard = self.judge.job, self.judge.standard_lab[0]
         averages = np.array([part.average for part in parts])
-        shares = job.difference(standard, standard + averages) / job.tolerance
+        shares = self.judge.formula(standard, standard + averages) / job.tolerance
         for part, used in zip(parts, shares, strict=True):
             if part.read.any():
                 self._latest.append(part)

@@ -1,7 +1,6 @@
 """Running both servers on one thread, which keeps out of the way of parts."""
 
 import asyncio
-import selectors
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -19,19 +18,6 @@ from spectragate.station.api import StationApi
 class _Server(Protocol):
     image: ProcessImage
     listener: PlcListener
-
-
-class _YieldingSelector(selectors.DefaultSelector):
-    """Holds the event loop back while a part is in hand, so that it never asks for the GIL then."""
-
-    def __init__(self, give_way: Callable[[], None]) -> None:
-        super().__init__()
-        self._give_way = give_way
-
-    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        ready = super().select(timeout)
-        self._give_way()
-        return ready
 
 
 @contextmanager
@@ -59,8 +45,7 @@ def serve_plc(
             await running
 
     def run() -> None:
-        selector = _YieldingSelector(api.view.give_way)
-        with asyncio.Runner(loop_factory=partial(asyncio.SelectorEventLoop, selector)) as runner:
+        with asyncio.Runner(loop_factory=api.view.new_event_loop) as runner:
             runner.run(serve())
 
     thread = threading.Thread(target=run, name="plc", daemon=True)

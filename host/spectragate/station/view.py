@@ -1,8 +1,10 @@
 """What the measuring loop lets an onlooker see. The loop only ever assigns, and never waits."""
 
+import asyncio
+import selectors
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -67,6 +69,19 @@ class DefectMaps:
     limit: float  # the difference above which they are defects
 
 
+class _YieldingSelector(selectors.DefaultSelector):
+    """Holds the event loop back while a part is in hand, so that it never asks for the GIL then."""
+
+    def __init__(self, give_way: Callable[[], None]) -> None:
+        super().__init__()
+        self._give_way = give_way
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        ready = super().select(timeout)
+        self._give_way()
+        return ready
+
+
 class LiveView:
     """The newest part, picture and defect maps of a running station. Any thread may read it."""
 
@@ -94,6 +109,10 @@ class LiveView:
         """Wait until the loop has no part in hand, so that it need not share the GIL meanwhile."""
         if since_s := self._busy_s:
             self._idle.wait(since_s + _LONGEST_WAIT_S - time.monotonic())
+
+    def new_event_loop(self) -> asyncio.AbstractEventLoop:
+        """An event loop for a server's thread, which gives way before each of its turns."""
+        return asyncio.SelectorEventLoop(_YieldingSelector(self.give_way))
 
     def ask_for_preview(self) -> None:
         """Have the next part pictured. However many ask, the loop copies two a second at most."""

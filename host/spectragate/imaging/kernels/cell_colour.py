@@ -49,7 +49,7 @@ def _terms(function: Callable[[Floats], Floats], degree: int, *ends: float) -> t
 
 
 def _even_weight(cos: Floats) -> Floats:
-    return (hue_weight(np.arccos(cos)) + hue_weight(-np.arccos(cos))) / 2
+    return np.asarray((hue_weight(np.arccos(cos)) + hue_weight(-np.arccos(cos))) / 2)
 
 
 def _odd_weight(cos: Floats) -> Floats:
@@ -58,7 +58,7 @@ def _odd_weight(cos: Floats) -> Floats:
 
 def _rotation(above_half: Floats) -> Floats:
     """R_T over vividness, by how far the cosine of the hue's angle from blue lies above 0.5."""
-    return blue_rotation(np.arccos(above_half + 0.5))
+    return np.asarray(blue_rotation(np.arccos(above_half + 0.5)))
 
 
 # T is exactly a polynomial in the hue's cosine, plus its sine times another.

@@ -18,12 +18,13 @@ _OPTIONS: dict[str, Any] = {
 }
 _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": True}
 _UNCOUNTED: dict[str, Any] = _INNER | {"_nrt": False}
-_IMAGING = Path(__file__).parents[1]
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(_IMAGING.rglob("*.py")))))
+_PACKAGE = Path(__file__).parents[2]
+_FILES = (file for part in ("imaging", "colorimetry") for file in (_PACKAGE / part).rglob("*.py"))
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(_FILES))))
 
 
 def versioned(function: _Function, variant: str = "") -> _Function:
-    """Name a function's cache after the sources of `imaging`.
+    """Name a function's cache after the sources of `imaging` and `colorimetry`.
 
     Numba watches the function's own file only, and would go on running stale callees.
     """
