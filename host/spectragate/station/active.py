@@ -246,12 +246,15 @@ def at_rest(instrument: Instrument, model: Model, reach: Reach = NO_REACH) -> Ci
     )
 
 
+def doubts_on(model: Model, references: References) -> list[Alarm]:
+    """Why a model may not suit this head as it is now."""
+    if (transfer := model.transfer) and transfer.warning:
+        return [Alarm(AlarmCode.MODEL_UNTESTED, transfer.warning, "warning")]
+    return [_OTHER_LEDS] if references.drift_when_standardized.shift_nm > _OTHER_LEDS_NM else []
+
+
 def _advice(judge: Judge, config: Config, calibration: Calibration) -> list[Alarm]:
-    advice = []
-    if (transfer := judge.model.transfer) and transfer.warning:
-        advice.append(Alarm(AlarmCode.MODEL_UNTESTED, transfer.warning, "warning"))
-    elif References(config, calibration).drift_when_standardized.shift_nm > _OTHER_LEDS_NM:
-        advice.append(_OTHER_LEDS)
+    advice = doubts_on(judge.model, References(config, calibration))
     if calibration.record.room is None:
         what = "has changed since it was" if calibration.flat.optics else "is not"
         how = "characterize" if calibration.flat.optics else "commission"

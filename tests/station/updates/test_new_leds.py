@@ -50,6 +50,7 @@ def test_bounds_are_wide_until_the_chart_has_been_read_whoever_vouches(root, cli
     assert (errors > usual).any()
     assert (errors < bounds).all()
     assert "model_untested" in alarms_on(root)
+    assert "the LEDs have changed" in str(cli("doctor", root, "--json").json)
     assert read_chart().code == 0
     assert "model_untested" not in alarms_on(root)
     errors, bounds = errors_and_bounds(cli, root)

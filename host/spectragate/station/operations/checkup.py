@@ -22,7 +22,7 @@ from spectragate.devices.head import QUIET_S
 from spectragate.errors import InputError, SpectragateError, some
 from spectragate.inspection.job import centre_region
 from spectragate.spectra.grid import Floats
-from spectragate.station.active import activate
+from spectragate.station.active import activate, doubts_on
 from spectragate.station.exposure import (
     dark_level,
     find_exposures,
@@ -146,13 +146,14 @@ def leds(context: Context) -> Found:
 def calibration(context: Context) -> Found:
     if context.selector.selection.model is None:
         return "warning", "the station has no model yet; run `spectragate commission`"
-    held, white = context.instrument.calibration_for(context.selector.model()), context.config.white
+    model, white = context.selector.model(), context.config.white
+    held = context.instrument.calibration_for(model)
     drift = DriftMonitor(context.config, held)
     for frames in context.instrument.frames_in_view(held, BELT if white.tile else PLATE, 1):
         drift.check(
             drift.photometer([centre_region(context.instrument.view_size)]).read_cycle(frames)
         ).refuse_faults()
-    doubts = [alarm.message for alarm in drift.alarms]
+    doubts = [alarm.message for alarm in (*drift.alarms, *doubts_on(model, drift.references))]
     if white.tile is None:
         doubts.append("with no `white.tile`, drift is not corrected, and widens every bound")
     elif white.witness is None:
