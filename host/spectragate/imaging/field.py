@@ -115,7 +115,8 @@ class Field:
             cells = self._cells.responses(overlap(self._cells.whole, self._regions[0].tolist()))
             usable = cells[np.isfinite(cells).all(axis=2)].astype(float)
             return np.median(usable, axis=0) if len(usable) else np.full(cells.shape[2], 0.5)
-        distances = np.abs(responses - np.median(responses, axis=0)).sum(axis=1)
+        middle = np.sort(responses, axis=0)[len(responses) // 2]
+        distances = np.abs(responses - middle).sum(axis=1)
         return np.asarray(responses[distances.argmin()])
 
     def _linearised(self, responses: Floats) -> Floats:

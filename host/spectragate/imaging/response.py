@@ -14,7 +14,7 @@ Values = Any  # arrays that broadcast against each other or, in a kernel, single
 
 def linear(code: Values, bend: Values) -> Values:
     """Straighten the sensor's curve. `bend` holds the weights of the code's powers 2 to 5."""
-    return code + code * code * (bend[0] + code * (bend[1] + code * (bend[2] + code * bend[3])))
+    return code * (1 + code * (bend[0] + code * (bend[1] + code * (bend[2] + code * bend[3]))))
 
 
 def less_ambient(lit: Values, ambient: Values, ambient_share: Values) -> Values:

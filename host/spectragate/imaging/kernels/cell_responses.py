@@ -1,8 +1,7 @@
 """One light's responses in a run of 2 x 2 cells, from its raw frame and the flat field.
 
 A cell is read in three parts: one corner, the diagonal that a Bayer mosaic gives to green, and the
-other corner. A monochrome cell's three parts share one channel. All is reckoned in the planes'
-levels.
+other corner. A monochrome cell's three parts share one channel.
 """
 
 import numpy as np
@@ -35,7 +34,7 @@ PART = np.dtype(
         ("dark_plane", np.int64),
         ("lowest_code", np.uint16),  # a dead channel may read zero
         ("lowest_white", np.uint16),  # as the plane holds it; below it a cell is starved
-        ("weights", f32, 3),  # of its response in each output, over the light that it had
+        ("weights", f32, 3),  # of its response in each output, over its light and `code_step`
     ]
 )
 LIGHT = np.dtype(
@@ -55,7 +54,7 @@ SENSOR = np.dtype(
         ("rows", np.int64),
         ("clipped_from", np.int64),
         ("bend", f32, 4),
-        ("levels_per_code", f32),
+        ("code_step", f32),
         ("least_white", f32),  # responses are taken against no less
     ]
 )
@@ -80,8 +79,8 @@ def add_light(
 ) -> None:
     """Add one light's weighted responses to `work`, and fetch the run `every` so many rows below.
 
-    `stray` has each part's stray light along the run, less the share of `PLANE_ZERO` that is taken
-    off with the dark. A cell that clips or is starved in any of its parts turns to NaN.
+    `stray` has each part's stray light along the run, in codes, less what `PLANE_ZERO` adds to the
+    dark. A cell that clips or is starved in any of its parts turns to NaN.
     """
     light, own = lights[number], (parts[number, 0], parts[number, 1], parts[number, 2])
     place, share = (run[0] + light["x"], run[1] + light["y"], run[2]), light["ambient_share"]
@@ -166,18 +165,18 @@ def _respond(
 ) -> None:
     """`room` holds the ambient frame's pixels, and the dark at their place."""
     bend = sensor["bend"][0], sensor["bend"][1], sensor["bend"][2], sensor["bend"][3]
-    per_code, least = sensor["levels_per_code"], sensor["least_white"]
+    scale = sensor["code_step"], sensor["least_white"]
     first, middle, last = _weights(parts[0]), _weights(parts[1]), _weights(parts[2])
     for i in range(0, len(whites[0]), LANES):
-        one, two, three = _levels(lit, i, below[0], bend, per_code)
+        one, two, three = _levels(lit, i, below[0], bend)
         if room is not None:
-            unlit = _levels(room[0], i, below[0], bend, per_code)
-            one = _less_room(one, unlit[0], share, room[1][0], darks[0], i)
-            two = _less_room(two, unlit[1], share, room[1][1], darks[1], i)
-            three = _less_room(three, unlit[2], share, room[1][2], darks[2], i)
-        one = _response(one, share, whites[0], darks[0], stray[0], i, below[1], least)
-        two = _response(two, share, whites[1], darks[1], stray[1], i, below[1], least)
-        three = _response(three, share, whites[2], darks[2], stray[2], i, below[1], least)
+            unlit = _levels(room[0], i, below[0], bend)
+            one = _less_room(one, unlit[0], share, room[1][0], darks[0], i, scale[0])
+            two = _less_room(two, unlit[1], share, room[1][1], darks[1], i, scale[0])
+            three = _less_room(three, unlit[2], share, room[1][2], darks[2], i, scale[0])
+        one = _response(one, share, whites[0], darks[0], stray[0], i, below[1], scale)
+        two = _response(two, share, whites[1], darks[1], stray[1], i, below[1], scale)
+        three = _response(three, share, whites[2], darks[2], stray[2], i, below[1], scale)
         for axis in range(3):
             total = load(work, RUN * axis + i)
             total = total + first[axis] * one + middle[axis] * two + last[axis] * three
@@ -191,26 +190,23 @@ def _weights(part: np.void) -> tuple[f32, f32, f32]:
 
 
 @inlined
-def _levels(
-    rows: _Rows, i: int, below: int, bend: tuple[f32, ...], per_code: f32
-) -> tuple[Lanes, Lanes, Lanes]:
-    """The three parts' linear levels. As in the flat field, the diagonal is averaged first."""
+def _levels(rows: _Rows, i: int, below: int, bend: tuple[f32, ...]) -> tuple[Lanes, Lanes, Lanes]:
+    """The three parts' linear codes. As in the flat field, the diagonal is averaged first."""
     prefetch(address_of(rows[0]) + 4 * i + below)
     prefetch(address_of(rows[1]) + 4 * i + below)
     (a, b), (c, d) = load_pairs(rows[0], 2 * i), load_pairs(rows[1], 2 * i)
-    one, two, three = _linear(a, bend), _linear(0.5 * (b + c), bend), _linear(d, bend)
-    return one * per_code, two * per_code, three * per_code
+    return _linear(a, bend), _linear(0.5 * (b + c), bend), _linear(d, bend)
 
 
 @inlined
 def _less_room(
-    lit: Lanes, unlit: Lanes, share: f32, dark_there: Codes, dark: Codes, i: int
+    lit: Lanes, unlit: Lanes, share: f32, dark_there: Codes, dark: Codes, i: int, code_step: f32
 ) -> Lanes:
     """Take the room's light off a level.
 
     The ambient frame is first given the dark level of the lit frame's place.
     """
-    return _less_ambient(lit, unlit + (load(dark, i) - load(dark_there, i)), share)
+    return _less_ambient(lit, unlit + (load(dark, i) - load(dark_there, i)) * code_step, share)
 
 
 @inlined
@@ -222,11 +218,14 @@ def _response(
     stray: Singles,
     i: int,
     below: int,
-    least: f32,
+    scale: tuple[f32, f32],
 ) -> Lanes:
+    """One part's signal in codes, over the plate's in the planes' levels."""
+    code_step, least = scale
     prefetch(address_of(white) + 2 * i + below)
     prefetch(address_of(dark) + 2 * i + below)
-    signal, plate = _signal_of(level, load(dark, i), share), load(white, i) - PLANE_ZERO
+    signal = _signal_of(level, load(dark, i) * code_step, share)
+    plate = load(white, i) - PLANE_ZERO
     return _response_of(signal, load(stray, i), where_above(plate, least, plate, least), 1)
 
 

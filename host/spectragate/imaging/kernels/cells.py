@@ -30,7 +30,7 @@ class Cells:
         self._planes = FrameTable(PLANE_FORMAT, planes)
         self._lights, self._parts = _lights(cycle), _parts(flat, cycle)
         # From the parts' ratios to the plate, to the channels' responses: (lights, 3, channels).
-        had = light * cycle.stretches.repeat(len(flat.dark))
+        had = light * cycle.stretches.repeat(len(flat.dark)) * flat.code_step
         self._to_responses = (np.eye(light.size) / had)[self._parts["white_plane"]]
         if len(flat.dark) == 1:
             self._to_responses *= np.array(_MONOCHROME_SHARES)[:, None]
@@ -122,10 +122,12 @@ def _colours(flat: FlatField) -> Ints:
 
 
 def _stray(flat: FlatField, cycle: FrameSet) -> Singles:
-    """Grids of stray light as `add_light` takes it: (lights, parts, rows, columns), in levels."""
+    """Grids of stray light as `add_light` takes it: (lights, parts, rows, columns)."""
     codes = np.zeros((*flat.brightest.shape, 1, 1)) if cycle.stray is None else cycle.stray.levels
-    zero = signal_of(0, PLANE_ZERO, cycle.ambient_shares).astype(f32)[:, None, None, None]
-    return np.asarray(codes.take(_colours(flat), axis=1) / flat.code_step + zero, f32)
+    zero = signal_of(0, PLANE_ZERO * flat.code_step, cycle.ambient_shares).astype(f32)[
+        :, None, None, None
+    ]
+    return np.asarray(codes.take(_colours(flat), axis=1) + zero, f32)
 
 
 def _sensor(flat: FlatField) -> np.void:
@@ -133,7 +135,7 @@ def _sensor(flat: FlatField) -> np.void:
     sensor["first_row"], sensor["coarseness"] = _first_row(flat), flat.block.bit_length() - 2
     sensor["rows"], sensor["columns"] = flat.size[0] // 2, flat.size[1] // 2
     sensor["clipped_from"] = flat.pixel_format.clip_level
-    sensor["bend"], sensor["levels_per_code"] = flat.bend, 1 / flat.code_step
+    sensor["bend"], sensor["code_step"] = flat.bend, flat.code_step
     sensor["least_white"] = DEAD * flat.pixel_format.full_scale / flat.code_step
     return sensor
 

@@ -157,6 +157,8 @@ def _sum_fours(
             store(columns, _SUM + i, load(columns, _SUM + i) + offset)
             store(columns, _SQUARES + i, load(columns, _SQUARES + i) + offset * offset)
             store(columns, _JUMPS + i, load(columns, _JUMPS + i) + jump * jump)
+        for row in range(4):  # the last pixels may lie in a further cache line
+            prefetch(ahead + row * down + (width * bits >> 3) - 1)
         lowest, highest = np.uint16(1), np.uint16(0)
         for i in range(width):
             lowest, highest = (
