@@ -73,6 +73,18 @@ def test_a_half_filled_buffer_is_not_passed_off_as_a_picture(plug_in, connect, i
     assert [inbox.take().pixels is None for _ in range(4)] == [True, True, True, False]
 
 
+def test_a_buffer_that_was_left_empty_never_shows_an_earlier_frame(plug_in, connect, inbox):
+    rig = plug_in(numbered)
+    connect(rig)
+    for number in range(1, 100):  # every buffer has then been used
+        fire(rig, [number])
+        inbox.take().release()
+    rig.fail_next(*["empty"] * 5)
+    fire(rig, range(100, 105))
+    frames = [inbox.take() for _ in range(5)]
+    assert not any(frame.pixels.any() for frame in frames)
+
+
 def test_a_frame_of_another_size_ends_the_camera(plug_in, connect, inbox):
     rig = plug_in()
     connect(rig)

@@ -132,10 +132,10 @@ class RigCamera:
                 self._expose(start_us, width_us, light)
 
     def fail_next(self, *faults):
-        """What befalls the next frames: None, "dropped", "incomplete", "short" or "resized".
+        """What befalls the next frames: None, "dropped", "incomplete", "short", "empty", "resized".
 
-        A short frame lacks its second half, yet the producer calls it complete. For a stray frame,
-        call `pulse`.
+        A short frame lacks its second half, and an empty one everything, yet the producer calls
+        them complete. For a stray frame, call `pulse`.
         """
         self._faults += faults
 
@@ -249,7 +249,7 @@ class RigCamera:
     def _facts(self, shot, size, fault):
         facts = {
             _BUFFER.BUFFER_INFO_IS_INCOMPLETE: fault == "incomplete",
-            _BUFFER.BUFFER_INFO_SIZE_FILLED: size // 2 if fault == "short" else size,
+            _BUFFER.BUFFER_INFO_SIZE_FILLED: {"short": size // 2, "empty": 0}.get(fault, size),
             _BUFFER.BUFFER_INFO_WIDTH: self.value("Width") - 2 * (fault == "resized"),
             _BUFFER.BUFFER_INFO_HEIGHT: self.value("Height"),
             _BUFFER.BUFFER_INFO_XPADDING: self._padding,

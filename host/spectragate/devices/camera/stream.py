@@ -66,17 +66,21 @@ class Acquisition:
         buffers = min(max(affordable, _FEWEST_BUFFERS), _MOST_BUFFERS)
         acquirer.num_buffers = max(buffers, acquirer.min_num_buffers) + LENDABLE
         self._buffers = SharedBuffers(ring)
+        self._spent: list[Any] = []  # buffers to be queued again
         acquirer._create_raw_buffers = self._buffers.allocate  # or else every frame is copied
         acquirer.start()
 
     def fetch(self) -> Arrival | None:
         """The next frame, or None if none came."""
+        # Queueing clears a buffer, so that what a camera fails to send is black and never an earlier
+        # part's. That takes a millisecond at 12 MP, so it waits until the last frame was reported.
+        while self._spent:
+            (spent := self._spent.pop()).parent.queue_buffer(spent, clear_buffer=True)
         self._incomplete.seen = False
         # Raw, because harvesters would unpack the pixels, which takes longer than measuring them.
         buffer = self._acquirer.try_fetch(timeout=self._wait_ms / 2000, is_raw=True)
         arrived_s = time.monotonic()
-        for released in self._buffers.take_back():
-            _give_back(released)
+        self._spent += self._buffers.take_back()
         if buffer is None:
             self._ring.shrink()
             return Arrival(None, None, None, arrived_s) if self._incomplete.seen else None
@@ -94,7 +98,7 @@ class Acquisition:
             shape, (start, stride) = (self._info.height, self._ring.row_bytes), layout
             rows = np.ndarray(shape, np.uint8, buffer.raw_buffer, start, (stride, 1))
             loan = self._ring.store(rows)
-        _give_back(buffer)
+        self._spent.append(buffer)
         return loan
 
     def _layout(self, buffer: Any) -> tuple[int, int] | None:
@@ -115,15 +119,6 @@ class Acquisition:
             return float(nanoseconds / 1000)
         ticks = _if_known(buffer, "timestamp")
         return ticks * 1_000_000 / self._ticks_per_s if ticks and self._ticks_per_s else None
-
-
-def _give_back(buffer: Any) -> None:
-    """Queue a buffer again.
-
-    Clearing it takes as long as a copy. It is needed only if the producer does not say how much it
-    has filled, so that the rest of a short frame is black and not an earlier frame's.
-    """
-    buffer.parent.queue_buffer(buffer, clear_buffer=not _if_known(buffer, "size_filled"))
 
 
 def _if_known(module: Any, name: str) -> Any:
