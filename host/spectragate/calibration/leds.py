@@ -1,6 +1,7 @@
-"""Naming a failed LED: from the tile while parts run, or by lighting each LED alone."""
+"""Noticing a failed or a different LED: on the tile while parts run, or by lighting each alone."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from spectragate.spectra.lights import Lights, split_channel
 
 # By channel, then by LED: what it gives there at its duty in that light, as a share of full scale.
 LedSignals = dict[str, dict[str, float]]
+# The same by light, colour and LED, each in the order of their names.
+LedTable = tuple[tuple[tuple[float, ...], ...], ...]
 
 _NOTICEABLE = 0.03  # of a channel's light
 _DEAD, _SUSPECT, _IMPOSSIBLE = 0.6, 0.2, 1.4  # shares of an LED's own light that it has lost
@@ -20,6 +23,7 @@ UNSEEN = 0.0005  # of full scale
 _VISIBLE_DUTY = 0.05
 _COMPARABLE = 0.005  # of full scale
 _FADED = 0.8  # amber loses 13% when 14 K warmer
+_ORDINARY_RECOLOURING = 0.0003  # of the light: noise, some dust and a few kelvins do so much
 
 
 def beyond_ordinary(signals: LedSignals, channels: Sequence[str]) -> Floats:
@@ -109,6 +113,48 @@ def faded_leds(lights: Lights, now: LedSignals, then: LedSignals | None) -> list
                 failing |= clear & (kept < _FADED * np.median(kept[clear]))
         faded += np.array(list(mixture))[failing].tolist()
     return list(dict.fromkeys(faded))
+
+
+def led_table(signals: LedSignals) -> LedTable:
+    channels = sorted(signals, key=split_channel)
+    lights = len({split_channel(channel)[0] for channel in channels})
+    table = _table(signals, channels)[1].round(6).reshape(lights, len(channels) // lights, -1)
+    return tuple(tuple(map(tuple, light)) for light in table.tolist())
+
+
+@lru_cache(maxsize=16)
+def recoloured(now: LedTable, then: LedTable) -> float:
+    """The share of the light that has moved between the camera's colours within single LEDs.
+
+    An LED's power cannot move any, so it shows an LED of another spectrum, however bright that is.
+    It is 0 unless both tables are of the same lights.
+    """
+    new, old = np.array(now), np.array(then)
+    if new.shape != old.shape or not new.size:
+        return 0.0
+    moved = np.abs(_as_bright(new, old) - old).sum(axis=1) / 2
+    shares = moved / (old.sum(axis=(1, 2))[:, None] + 1e-12)
+    return max(float(np.linalg.norm(shares.mean(axis=0))) - _ORDINARY_RECOLOURING, 0.0)
+
+
+def in_old_colours(now: LedSignals, then: LedSignals) -> LedSignals:
+    """Each LED's signals as bright as they are now, but divided among the colours as they were."""
+    signals = {}
+    for light in dict.fromkeys(split_channel(channel)[0] for channel in now):
+        channels = [channel for channel in now if split_channel(channel)[0] == light]
+        (leds, new), (_, old) = _table(now, channels), _table(then, channels)
+        for channel, row in zip(channels, _as_bright(old, new).tolist(), strict=True):
+            signals[channel] = dict(zip(leds, row, strict=True))
+    return signals
+
+
+def _as_bright(table: Floats, other: Floats) -> Floats:
+    """A table that ends in (colours, LEDs), with each LED as bright as it is in another.
+
+    One that gives nothing has no colour, and takes the other's.
+    """
+    own, wanted = (one.sum(axis=-2, keepdims=True) for one in (table, other))
+    return np.where(own > 0, table * wanted / (own + 1e-30), other)
 
 
 def _totals(signals: LedSignals, light: str, leds: list[str]) -> Floats:

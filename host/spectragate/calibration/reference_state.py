@@ -7,11 +7,12 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from spectragate.calibration.leds import LedTable
 from spectragate.spectra.grid import Floats
 
 # The tile cancels a change in the LEDs' power, but not in their spectra. That shows as a change in
 # the balance of the channels, and does to a colour what so many nanometres' shift would.
-_NM_PER_IMBALANCE, _NM_PER_ODD = 6.0, 80.0
+_NM_PER_IMBALANCE, _NM_PER_ODD, _NM_PER_RECOLOURED = 6.0, 80.0, 1200.0
 _DOUBLING_IMBALANCE = 0.28  # the farther the LEDs have gone, the less is known of how
 
 
@@ -23,6 +24,7 @@ class ReferenceLevels(msgspec.Struct, frozen=True):
     noise: float = 0.0  # how far the witness may be off by chance
     slack: float = 0.0  # and by stray light, which is alike for like parts
     by_group: tuple[float, ...] = ()  # the witness for each light or, with no tile, each channel
+    leds: LedTable = ()  # at the last standardization
 
 
 class ReferenceState(NamedTuple):
@@ -42,12 +44,14 @@ class Drift(NamedTuple):
     loss: float = 0.0  # of the light on the tile
     split: float = 0.0  # between the lights, as when the room's light changes within a cycle
     witnessed: bool = False  # at both times, the witness was seen as it was learnt
+    recoloured: float = 0.0  # see `leds.recoloured`
 
     @property
     def shift_nm(self) -> float:
         """The shift of a spectrum that would move its colour as the change of the LEDs may."""
         imbalance = self.imbalance * (1 + self.imbalance / _DOUBLING_IMBALANCE)
-        return math.hypot(_NM_PER_IMBALANCE * imbalance, _NM_PER_ODD * self.odd)
+        by_balance = math.hypot(_NM_PER_IMBALANCE * imbalance, _NM_PER_ODD * self.odd)
+        return math.hypot(by_balance, _NM_PER_RECOLOURED * self.recoloured)
 
 
 NO_DRIFT = Drift()
@@ -61,6 +65,5 @@ def mean_levels(levels: Sequence[ReferenceLevels | None]) -> ReferenceLevels | N
         return known[0]
     witness, noise, slack = np.mean(seen, axis=0).tolist()
     by_group = np.mean([m.by_group for m in known if m.witness is not None], axis=0).tolist()
-    return ReferenceLevels(
-        known[0].plate, witness, noise / math.sqrt(len(seen)), slack, tuple(by_group)
-    )
+    noise /= math.sqrt(len(seen))
+    return ReferenceLevels(known[0].plate, witness, noise, slack, tuple(by_group), known[0].leds)

@@ -17,7 +17,7 @@ import numpy as np
 
 from spectragate.calibration.calibration import Calibration
 from spectragate.calibration.characterization import UNKNOWN_ROOM
-from spectragate.calibration.leds import beyond_ordinary
+from spectragate.calibration.leds import beyond_ordinary, led_table, recoloured
 from spectragate.calibration.reference_state import Drift, ReferenceLevels, ReferenceState
 from spectragate.contract.config import Config, WhiteSettings
 from spectragate.contract.regions import Region
@@ -98,8 +98,11 @@ class References:
             self._plate = _mean_log(record.plate or record.first.plate, record.first.plate)
         first = record.first.light
         light = self._rates if first is None else np.array([first[c] for c in channels])
-        self.baseline = ReferenceState(light, ReferenceLevels(first_plate))
-        self._standardized = ReferenceState(self._rates, ReferenceLevels(self._plate, None))
+        self.baseline = ReferenceState(
+            light, ReferenceLevels(first_plate, leds=led_table(record.first.leds))
+        )
+        self._unwitnessed = ReferenceLevels(self._plate, None, leds=led_table(record.leds))
+        self._standardized = ReferenceState(self._rates, self._unwitnessed)
 
     @property
     def witnessed(self) -> bool:
@@ -132,7 +135,7 @@ class References:
         light, seen = readout.gain * self._rates, readout.witness
         levels = seen.responses @ self.weights
         if self._learnt is None or not len(readable := np.flatnonzero(levels > 0)):
-            return ReferenceState(light, ReferenceLevels(self._plate, None))
+            return ReferenceState(light, self._unwitnessed)
         one = readable[np.argsort(levels[readable])[len(readable) // 2]]
         level, (room, stray, black) = float(levels[one]), (each[one] for each in seen.corrections)
         chance = math.hypot(
@@ -145,7 +148,8 @@ class References:
         ratios = (seen.responses[one] @ self._groups) / (self._learnt @ self._groups)
         changes = np.log(ratios.clip(1e-9))
         shares = float(self._group_weights @ changes), float(noise / level), float(slack / level)
-        return ReferenceState(light, ReferenceLevels(self._plate, *shares, tuple(changes.tolist())))
+        by_group, leds = tuple(changes.tolist()), self._unwitnessed.leds
+        return ReferenceState(light, ReferenceLevels(self._plate, *shares, by_group, leds))
 
     def drift(self, now: ReferenceState, then: ReferenceState) -> Drift:
         change, by_light, by_plate = self._changes(now, then)
@@ -168,6 +172,7 @@ class References:
             loss=by_light - by_plate,
             split=split * math.sqrt(2 / len(self._by_light.T)),
             witnessed=witnessed,
+            recoloured=recoloured(now.levels.leds, then.levels.leds),
         )
 
     def gain(self, readout: Readout) -> Floats:

@@ -89,6 +89,27 @@ def test_one_led_ends_a_standard_and_a_material_but_the_same_leds_do_not(root, c
     assert "measure and add 'paper' again" in said
 
 
+@pytest.mark.parametrize("shift_nm", [-4, -1.5])
+def test_an_led_as_bright_as_the_old_one_is_in_a_standards_bound(root, cli, read_chart, shift_nm):
+    def reading():
+        (found,) = cli("measure", root, "Pork", "--yes", "--json").json
+        return found["dE"], found["dE_uncertainty"]
+
+    assert cli("teach", root, "--name", "Pork", "--in-view").code == 0
+    assert cli("standardize", root).code == 0
+    _, usual = reading()
+    assert usual < 0.25
+    fit_leds(root, seed=7, shift_nm=2, lime=shift_nm)
+    assert cli("standardize", root, "--vouch").code == 0
+    error, bound = reading()
+    assert bound > max(error, 2 * usual)
+    assert "model_untested" in alarms_on(root)
+    if "no longer holds" not in read_chart().err:
+        assert reading()[1] > 2 * usual
+    assert cli("teach", root, "--name", "Pork", "--in-view", "--replace").code == 0
+    assert reading()[1] < 1.2 * usual
+
+
 def strongest_blue(root):
     mixtures = active_model(Folder(root)).setup.lights.mixtures().values()
     blues = "led435", "led450", "led470"

@@ -14,7 +14,7 @@ from spectragate.calibration.calibration import (
     CalibrationRecord,
     load_calibration,
 )
-from spectragate.calibration.leds import faded_leds
+from spectragate.calibration.leds import faded_leds, in_old_colours
 from spectragate.calibration.plate import read_plate, refuse_change, refuse_unlike_tile
 from spectragate.calibration.references import References
 from spectragate.contract.changes import Change
@@ -106,7 +106,8 @@ def standardize(command: Standardize, context: Context) -> Standardized:
     )
     if command.vouch:
         light = References(config, Calibration(record, flat)).vouched_light()
-        record = replace(record, first=replace(found, light=light))
+        as_fitted = in_old_colours(leds, record.first.leds)
+        record = replace(record, first=replace(found, leds=as_fitted, light=light))
     instrument.keep(Calibration(record, flat))
     context.selector.refresh()
     message = f"made the calibration {record.id}" + (", and vouched for it" * command.vouch)
