@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from msgspec.structs import replace
 
 from spectragate.contract.commands import NamePart, SelectJob, Standardize, Teach, no_progress
@@ -87,6 +88,15 @@ def test_cooling_parts_teach_the_station_to_correct_for_warmth(bench, cli):
     assert after.difference < min(0.4, after.difference_uncertainty)
     assert cli("cool", path, "--forget", "--json").json["readings"] == 0
     assert told(bench, hot, temperature_c=68).regions[0].difference > 1
+
+
+def test_a_warm_samples_map_is_corrected_as_its_reading_is(bench, cli, tmp_path):
+    path, degrees = bench.station.folder.root, ("--temperature", 50, "--temperature", 23)
+    assert cli("cool", path, "Orange", "Cyan", "Banana", *degrees).code == 0
+    options = "--temperature", 60, "--maps", tmp_path / "maps", "--yes", "--json"
+    (sample,) = cli("measure", path, "Orange", *options).json
+    lab = tifffile.imread(tmp_path / "maps" / "Orange.lab.tif")[50:70, 70:90].mean(axis=(0, 1))
+    assert lab == pytest.approx([sample[axis] for axis in "Lab"], abs=0.2)
 
 
 def test_a_warm_sample_is_not_learnt_as_a_material(bench, cli, tmp_path):

@@ -1,7 +1,7 @@
 """Raw frames to spectra and colours."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -197,11 +197,20 @@ class Meter:
         )
         return self.field_of(cycle, self._read(cycle, height_mm))
 
-    def field_of(self, cycle: FrameSet, readout: Readout) -> Field:
-        """As `field`, for a cycle whose regions have been read already."""
+    def field_of(
+        self, cycle: FrameSet, readout: Readout, then: Callable[[Floats], Floats] = np.asarray
+    ) -> Field:
+        """As `field`, for a cycle whose regions have been read already.
+
+        `then` is a further correction of the spectra, as for the part's temperature.
+        """
         if self._blind or not TILE_FLAGS.isdisjoint(readout.flags[0]):
             readout = replace(readout, light=readout.light * np.nan)  # and so is every cell
-        return Field(self.photometer, cycle, readout, self._reflectance, self._weights)
+
+        def reflectance(responses: Floats) -> Floats:
+            return then(self.model.reflectance_of(responses[:, self.columns], self.material))
+
+        return Field(self.photometer, cycle, readout, reflectance, self._weights)
 
     def difference_map(
         self,
@@ -241,9 +250,6 @@ class Meter:
         if height_mm:
             mixing /= optics.height_gains(self.photometer.channels, height_mm)
         return replace(readout, responses=readout.responses @ mixing, mixing=mixing)
-
-    def _reflectance(self, responses: Floats) -> Floats:
-        return self.model.reflectance_of(responses[:, self.columns], self.material)
 
     def _lacks_a_channel(self) -> bool:
         """Whether a channel is dead here that was alive for the model: greys would be tinted."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -112,8 +113,9 @@ class Inspector:
         return replace(found, judgement=judgement, surveys=surveys)
 
     def field(self, frames: FrameSet, found: Inspection) -> Field:
-        """The whole field of frames that have been inspected."""
-        return self._meter_on(found.located).field_of(frames, found.reading.readout)
+        """The whole field of frames that have been inspected, corrected as their regions were."""
+        cooled = partial(self.judge.at_lab_temperature, state=frames.state)
+        return self._meter_on(found.located).field_of(frames, found.reading.readout, cooled)
 
     def _measure(self, meter: Meter, frames: FrameSet) -> Reading:
         """Measure a part.
