@@ -3,13 +3,14 @@
 import math
 import shutil
 import socket
+import struct
 import threading
 from contextlib import contextmanager
 
 import pytest
 from msgspec.structs import replace
 
-from spectragate.contract.commands import Resume, Teach
+from spectragate.contract.commands import Pause, Resume, Teach
 from spectragate.contract.plc import ModbusSettings
 from spectragate.plc import commands, stored
 from spectragate.plc.serving import serve_plc
@@ -257,6 +258,17 @@ def test_an_id_whose_part_goes_by_while_it_is_stored_goes_to_no_other(bench, mon
     assert bench.measure("Carrot").part == "Carrot"
 
 
+def test_a_plc_sees_the_ids_that_wait_and_those_that_someone_else_has_dropped(bench):
+    with served(bench) as plc:
+        before = plc["PartIds/Dropped"]
+        for number in 21, 22:
+            assert plc.command(NEXT_PART, PartNumber=number) == 0
+        assert plc["PartIds/Waiting"] == 2
+        bench.perform(Pause())
+        plc.wait("PartIds/Dropped", before + 2)
+        assert plc["PartIds/Waiting"] == 0
+
+
 def test_a_trigger_is_done_only_when_its_own_result_shows(bench, monkeypatch):
     with served(bench) as plc:
         for number in 1, 2, 3:
@@ -334,6 +346,8 @@ def test_a_value_that_does_not_fit_or_cannot_be_read_is_not_taken_for_another(be
         assert plc["LastPart/PartId"] == "ü" * 30 + "..."
         assert plc.command(NEXT_PART, PartId="Tür".encode("latin-1"), PartNumber=3) == 2
         assert plc.command(NEXT_PART, PartNumber=3, HasHeight=True, HeightMm=math.nan) == 2
+        (swapped,) = struct.unpack(">f", bytes.fromhex("000041b8"))  # 23.0, low word first
+        assert plc.command(TRIGGER, HasTemperature=True, TemperatureC=swapped) == 2
         plc.wait("LastPart/Seq", commit(bench, 1, part="007"))
         assert plc["LastPart/PartNumber"] == 0
 

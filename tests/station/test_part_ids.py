@@ -6,6 +6,7 @@ import time
 import pytest
 
 from spectragate.contract.commands import NamePart, Pause, Resume, SelectJob, StartLot, Trigger
+from spectragate.contract.messages import PartState
 from spectragate.devices.head import Shot
 from spectragate.devices.pairing import Pairer
 from spectragate.errors import InputError
@@ -117,12 +118,37 @@ def test_an_id_that_was_still_on_its_way_when_its_part_went_by_is_refused(missed
     assert queue.of("second")[0] is None
 
 
-@pytest.mark.parametrize("read", [("Q1", "Q2"), ("Q2", "Q1")])
-def test_a_label_that_is_read_again_after_its_part_shifts_no_other_id(bench, read):
+def test_a_label_that_is_read_again_after_its_part_shifts_no_other_id(bench):
     name(bench, "Q1")
     assert ids(bench, 1) == ["Q1"]
-    name(bench, *read)
+    name(bench, "Q1", "Q2")
     assert ids(bench, 2) == ["Q2", "Carrot"]
+
+
+def test_whoever_names_a_carrier_again_too_soon_is_told_so(bench):
+    name(bench, "1", "2", "3")
+    assert ids(bench, 1) == ["1"]
+    with pytest.raises(InputError, match="read twice"):
+        name(bench, "1")
+    assert ids(bench, 1) == ["2"]
+    name(bench, "1")
+    assert ids(bench, 3) == ["3", "1", "Carrot"]
+
+
+def test_each_trigger_keeps_its_own_readings_and_takes_its_id_out_of_the_queue():
+    queue = PartIds(None)
+    for part, height_mm in ("11", 1.0), ("12", 2.0):
+        queue.give(part, 0, PartState(height_mm))
+    triggers = {"a": ("11", 31.0), "b": (None, 32.0), "c": (None, 33.0)}
+    for cycle, (part, temperature_c) in triggers.items():
+        queue.triggered(cycle, part, PartState(None, temperature_c))
+    for cycle in triggers:
+        queue.part_started(cycle, 1)
+    assert list(map(queue.of, triggers)) == [
+        ("11", PartState(1.0, 31.0)),
+        ("12", PartState(2.0, 32.0)),
+        (None, PartState(None, 33.0)),
+    ]
 
 
 def test_a_repeated_command_does_not_confirm_an_id_whose_part_is_long_gone(bench):

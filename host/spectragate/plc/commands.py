@@ -21,6 +21,7 @@ from spectragate.station.api import StationApi
 
 _HIGHEST_ID = 32767  # which a PLC's signed 16-bit integer holds. The next is 1
 RESULT_PATIENCE_S = 10.0  # after a trigger. Even a lost frame gives a result well within this
+_LEAST_READING = 1e-12
 _OF_PART = "part", "height_mm", "temperature_c"
 # The station's command for each code, and which arguments it takes.
 _COMMANDS: dict[int, tuple[type[commands.Command[Any]], tuple[str, ...]]] = {
@@ -57,8 +58,8 @@ class _Request(msgspec.Struct, frozen=True):
             "lot": _name(held["Lot"], held["LotNumber"]),
             "reopen": bool(held["Reopen"]),
             "part": _name(held["PartId"], held["PartNumber"]),
-            "height_mm": round(held["HeightMm"], 3) if held["HasHeight"] else None,
-            "temperature_c": round(held["TemperatureC"], 3) if held["HasTemperature"] else None,
+            "height_mm": _reading(held["HeightMm"]) if held["HasHeight"] else None,
+            "temperature_c": _reading(held["TemperatureC"]) if held["HasTemperature"] else None,
         }
         _, taken = _COMMANDS.get(held["Command"], (None, ()))
         arguments = {key: given[key] for key in taken if given[key] is not None}
@@ -71,6 +72,13 @@ class _Request(msgspec.Struct, frozen=True):
         A sensor's readings are left out, since they change with every scan.
         """
         return repr([self.code, *(self.arguments.get(key) for key in ("job", "lot", "part"))])
+
+
+def _reading(value: float) -> float | InputError:
+    """A round number whose words were swapped is all but zero, and must not be taken for it."""
+    if 0 < abs(value) < _LEAST_READING:
+        return InputError(f"{value:g} is no height or temperature; check the word order")
+    return round(value, 3)
 
 
 def _name(text: str | InputError, number: int) -> str | InputError | None:

@@ -78,7 +78,10 @@ class ProcessImage:
             self._part = results.shown
             values |= {f"LastPart/{name}": value for name, value in self._part.values().items()}
         values |= self._of_station(status) | self._counts() | self._commands.values()
+        ids_waiting, ids_dropped = self._api.part_ids()
         values |= {
+            "PartIds/Waiting": ids_waiting,
+            "PartIds/Dropped": ids_dropped % 2**32,
             "State": STATES["fault" if stalled else status.state],
             "Results/Waiting": results.waiting,
             "Results/Lost": results.lost,

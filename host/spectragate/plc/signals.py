@@ -92,6 +92,8 @@ OUTPUTS = (
     Signal(78, "JournalId", "UInt32", "It is new at each start of the daemon"),
     Signal(80, "LastPart/PartId", "String", "The part's id", 64),
     Signal(112, "Simulated", "Boolean", "The station's devices are simulated"),
+    Signal(113, "PartIds/Waiting", "UInt16", "Ids that wait for their parts"),
+    Signal(114, "PartIds/Dropped", "UInt32", "Ids that no part will get, since the daemon started"),
     Signal(128, "LastPart/Lot", "String", "The part's lot", 64),
     Signal(160, "Lot", "String", "The open lot", 64),
     Signal(192, "Job", "String", "The selected job's name", 64),

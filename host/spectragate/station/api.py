@@ -32,7 +32,7 @@ class StationApi:
         self.white = context.config.white
         self.journal, self.view = context.journal, context.line.view
         self._reporter, self._selector = context.reporter, context.selector
-        self._dispatcher = dispatcher
+        self._dispatcher, self._part_ids = dispatcher, context.line.part_ids
         self.gated = context.config.gated
         self._started_s = time.monotonic()
 
@@ -67,6 +67,10 @@ class StationApi:
     def series(self) -> tuple[Series, PartCounts]:
         """What parts are judged by now, and in which lot, with the counts since that changed."""
         return self._reporter.series()
+
+    def part_ids(self) -> tuple[int, int]:
+        """How many ids wait for their parts, and how many have been dropped since the start."""
+        return self._part_ids.waiting, self._part_ids.dropped
 
     def full_status(self) -> FullStatus:
         status = replace(self.status(), job_file_differs=self._selector.file_differs())

@@ -37,11 +37,15 @@ class PartIds:
     def __init__(self, reporter: Reporter) -> None:
         self._reporter = reporter
         self._waiting: dict[str, tuple[float, PartState]] = {}  # with when each was given
-        self._named: dict[str, tuple[str, PartState]] = {}  # the latest parts', by cycle
+        self._named: dict[str, tuple[str | None, PartState]] = {}  # the latest parts', by cycle
         self._latest: str | None = None  # the latest part's id
         self._closed_s = -math.inf  # the part for an id given before this has gone by
         self.last_triggered: str | None = None  # a cycle
-        self._triggered_state = UNTOLD
+        self.dropped = 0  # since the start
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
 
     def give(self, part: str, given_s: float, state: PartState = UNTOLD) -> None:
         """Queue an id with its part's readings. One that is waiting already takes only those.
@@ -54,7 +58,10 @@ class PartIds:
             self._waiting[part] = since_s, state.otherwise(earlier)
             return
         if part == self._latest and self._waiting:
-            return
+            raise InputError(
+                f"{part!r} is the latest part's id, so it is taken for a label that was read "
+                "twice; if that part does come again, name it after the next one has been measured"
+            )
         if self._latest in self._waiting:
             self.empty("the latest part's id had been repeated")
         if given_s < self._closed_s:
@@ -64,17 +71,18 @@ class PartIds:
         self._waiting[part] = given_s, state
 
     def triggered(self, cycle: str, part: str | None, state: PartState = UNTOLD) -> None:
-        """Note a cycle that a command has fired. One that brings its id leaves the queue alone."""
+        """Note a cycle that a command has fired. One that brings its id takes no other."""
         self.last_triggered = cycle
-        if part is not None:
-            self._name(cycle, part, state)
-        self._triggered_state = state
+        if part in self._waiting:
+            state = state.otherwise(self._waiting.pop(part)[1])
+        self._name(cycle, part, state)
 
     def part_started(self, cycle: str, started_s: float) -> None:
-        if cycle not in self._named:
+        part, state = self.of(cycle)
+        if part is None:
             oldest = next(iter(self._waiting), None)
             if oldest is not None and self._waiting[oldest][0] < started_s:
-                self._name(cycle, oldest, self._waiting.pop(oldest)[1])
+                self._name(cycle, oldest, state.otherwise(self._waiting.pop(oldest)[1]))
             else:
                 self._closed_s = max(self._closed_s, started_s)
         self._latest, _ = self.of(cycle)
@@ -89,10 +97,7 @@ class PartIds:
 
     def of(self, cycle: str) -> tuple[str | None, PartState]:
         """The id of a cycle's part, and the readings that came with it or with its trigger."""
-        part, state = self._named.get(cycle, (None, UNTOLD))
-        if cycle == self.last_triggered:
-            state = self._triggered_state.otherwise(state)
-        return part, state
+        return self._named.get(cycle, (None, UNTOLD))
 
     def is_current(self, part: str) -> bool:
         """Whether this id is waiting, or is the one that the latest part took."""
@@ -101,10 +106,11 @@ class PartIds:
     def empty(self, why: str) -> None:
         if dropped := list(self._waiting):
             self._waiting.clear()
+            self.dropped += len(dropped)
             message = f"{why}, so no part will get the id {some(dropped, _MOST_IDS)}"
             self._reporter.event("warning", "part_ids_dropped", message, len(dropped))
 
-    def _name(self, cycle: str, part: str, state: PartState) -> None:
+    def _name(self, cycle: str, part: str | None, state: PartState) -> None:
         self._named[cycle] = part, state
         if len(self._named) > _MOST_IDS:
             del self._named[next(iter(self._named))]

@@ -72,7 +72,7 @@ class Acquisition:
 
     def fetch(self) -> Arrival | None:
         """The next frame, or None if none came."""
-        # Queueing clears a buffer, so that what a camera fails to send is black and never an earlier
+        # Queueing clears a buffer, so that what a camera fails to send is black and no earlier
         # part's. That takes a millisecond at 12 MP, so it waits until the last frame was reported.
         while self._spent:
             (spent := self._spent.pop()).parent.queue_buffer(spent, clear_buffer=True)
