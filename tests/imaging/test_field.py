@@ -61,7 +61,7 @@ def lab_of(spectra):
 @pytest.mark.filterwarnings("ignore::colour.utilities.ColourRuntimeWarning")  # it fits the ranges
 @pytest.mark.parametrize("name", FORMATS)
 def test_every_cell_is_what_numpy_and_colour_science_make_of_its_pixels(name):
-    bench = Bench(name, size=(64, 1100), noise=1)
+    bench = Bench(name, size=(64, 2100), noise=1)
     dark, white, frames = bench.frame(0), bench.frames(1.0), bench.frames(confetti(bench)[1])
 
     def signal(lit):
@@ -69,14 +69,15 @@ def test_every_cell_is_what_numpy_and_colour_science_make_of_its_pixels(name):
             bench.format.unpack(frame) - bench.format.unpack(dark).astype(float) for frame in lit
         ]
         planes = [one * (bench.site == colour) for one in codes for colour in range(3)]
-        return np.dstack([plane.reshape(32, 2, 550, 2).sum(axis=(1, 3)) for plane in planes])
+        return np.dstack([plane.reshape(32, 2, 1050, 2).sum(axis=(1, 3)) for plane in planes])
 
     spectra = known_model().predict((signal(frames) / signal(white)).reshape(-1, 6)).reflectance
-    expected = colour.delta_E(lab_of(STANDARD), lab_of(spectra), "CIE 2000").reshape(32, 550)
+    expected = colour.delta_E(lab_of(STANDARD), lab_of(spectra), "CIE 2000").reshape(32, 1050)
     found = Meter(known_model(), [LEFT], name, white, dark).difference_map(frames, STANDARD)
     tolerance = 0.05 if bench.format.bits == 16 else 0.002  # a flat field holds 15 bits
     own, others = (lab_of(some)[..., 1:] @ [1, 1j] for some in (STANDARD, spectra))
-    steady = np.abs(np.angle(-others / own)) > 1e-3  # the formula jumps where hues are opposite
+    turned = others * abs(own) / own
+    steady = (turned.real > 0) | (abs(turned.imag) > 0.05)  # the formula jumps at the opposite hue
     assert np.abs(found - expected).ravel()[steady].max() < tolerance
 
 

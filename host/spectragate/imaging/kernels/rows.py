@@ -23,7 +23,7 @@ Codes = NDArray[np.uint16]
 
 _DECODER = types.int64(*[types.int64] * 4)
 _CACHE_LINE = 64
-SPAN = 1024  # the most pixels read at a time
+SPAN = 2048  # the most pixels read at a time
 SCRATCH_ROW = 2 * SPAN + _CACHE_LINE  # in bytes, with room to unpack whole groups at both ends
 _SCRATCH_BYTES = 13 * SCRATCH_ROW  # the most rows that a kernel reads at once
 _FLOATS = 4 * SPAN  # the most that a kernel works in
