@@ -178,7 +178,7 @@ def full_size_rows(folder):
     rate = (len(frames_at) - 3) / (frames_at[-1] - frames_at[2])
     good = sum(msgspec.json.decode(payload)["verdict"] == "pass" for _, payload in heard_at)
     yield Row("parts that passed", "", f"{good}", met=good == FULL_SIZE_PARTS and rate > 23.4)
-    yield Row("cores", "", f"{share:.2f}")
+    yield Row("cores", "", f"{share:.3f}")
     yield Row("memory", "", f"{used_mb:.0f} MB")
     delays_ms = [1e3 * (s - sent) for (s, _), sent in zip(heard_at, frames_at[2::3], strict=False)]
     for percentile in 50, 99:

@@ -72,10 +72,8 @@ class Acquisition:
 
     def fetch(self) -> Arrival | None:
         """The next frame, or None if none came."""
-        # Queueing clears a buffer, so that what a camera fails to send is black and no earlier
-        # part's. That takes a millisecond at 12 MP, so it waits until the last frame was reported.
-        while self._spent:
-            (spent := self._spent.pop()).parent.queue_buffer(spent, clear_buffer=True)
+        while self._spent:  # only now, so that clearing them has held up no frame's report
+            self._buffers.queue(self._spent.pop())
         self._incomplete.seen = False
         # Raw, because harvesters would unpack the pixels, which takes longer than measuring them.
         buffer = self._acquirer.try_fetch(timeout=self._wait_ms / 2000, is_raw=True)
