@@ -12,6 +12,7 @@ import cv2
 import numba
 import numpy as np
 from harvesters.util.pfnc import Dictionary
+from threadpoolctl import threadpool_limits
 
 from spectragate.colorimetry.lab import tristimulus_weights
 from spectragate.contract.regions import Region
@@ -244,7 +245,8 @@ def job_rows(bench, part):
             lit = flat.frame_set(frames[1:], frames[0], None, (1000, 1000), 1000)
             assert inspector.inspect(lit, None).judgement.verdict == "measured"
 
-        (seconds,) = side_by_side([examine], 15, fresh(frames, 3))
+        with threadpool_limits(1):  # as in the daemon
+            (seconds,) = side_by_side([examine], 15, fresh(frames, 3))
         yield Row(case, "", f"{1e3 * seconds:.3g} ms")
 
 

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -36,5 +38,8 @@ def test_any_view_of_an_array_is_a_frame(view):
 def test_threads_share_a_large_job_without_changing_it():
     frame = np.random.default_rng(0).integers(0, 4000, (1000, 1000), np.uint16)
     boxes = np.array([[[x, 0, 900, 1000] for x in range(5)]])
-    found = moments(PixelFormat.parse("Mono12"), [frame], boxes)
+    cores = os.sched_getaffinity(0)
+    for _ in range(2):  # the second time, the helpers have been started
+        found = moments(PixelFormat.parse("Mono12"), [frame], boxes)
+    assert os.sched_getaffinity(0) == cores
     assert found.mean.ravel() == pytest.approx([frame[:, x : x + 900].mean() for x in range(5)])

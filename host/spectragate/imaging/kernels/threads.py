@@ -3,9 +3,14 @@
 Numba's own pools either spin between frames or cannot be entered from two threads at once.
 """
 
+import ctypes
 import os
+import sys
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +21,11 @@ from spectragate.spectra.grid import Ints
 _CORES = min(os.cpu_count() or 1, 8)  # memory, not arithmetic, limits more than these
 _PIXELS_PER_THREAD = 1_000_000  # fewer are read in the time that a thread takes to wake
 _SPANS_PER_THREAD = 32  # so that all end at about the same time, however late one starts
-_POOL = ThreadPoolExecutor(_CORES, "imaging")
+_HELPERS: list[tuple[int, int]] = []  # process and thread, since a fork leaves them behind
+_POOL = ThreadPoolExecutor(
+    _CORES, "imaging", lambda: _HELPERS.append((os.getpid(), threading.get_native_id()))
+)
+_this_core = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else None
 
 
 def share_out(
@@ -32,14 +41,40 @@ def share_out(
     """
     threads = max(min(_CORES, count, pixels // _PIXELS_PER_THREAD), 1)
     queue = np.array([0, max(count // (threads * _SPANS_PER_THREAD), 1), count])
-    futures = [_POOL.submit(kernel, queue, *arguments) for _ in range(threads - 1)]
+    work = partial(kernel, queue, *arguments)
+    futures = _wake(threads - 1, work)
     try:
         meanwhile()
-        kernel(queue, *arguments)
+        work()
     finally:  # even when interrupted: no thread may outlive the caller's loan of the frames
         for future in futures:
             if not future.cancel():
                 future.result()
+
+
+def _wake(count: int, work: Callable[[], None]) -> list[Future[None]]:
+    """Have so many helpers begin the work.
+
+    Linux often wakes one on the caller's core, where it waits though another is idle. So they are
+    barred from that core until they run.
+    """
+    if not count or _this_core is None:
+        return [_POOL.submit(work) for _ in range(count)]
+    cores = os.sched_getaffinity(0)
+    for process, thread in _HELPERS:
+        if process == os.getpid():
+            _allow(thread, cores - {_this_core()})
+
+    def unbarred() -> None:
+        _allow(0, cores)
+        work()
+
+    return [_POOL.submit(unbarred) for _ in range(count)]
+
+
+def _allow(thread: int, cores: set[int]) -> None:
+    with suppress(OSError):  # there is no such core, or a sandbox forbids this
+        os.sched_setaffinity(thread, cores)
 
 
 @instruction
